@@ -1,0 +1,12 @@
+"""Names for the array types that cross module boundaries."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+Features = NDArray[np.float32]
+"""(images, features). Single precision, so that cached and fresh features are the same numbers."""

@@ -1,0 +1,29 @@
+"""The one exception family. Each message names the file, the value and the remedy where it has them."""
+
+
+class TexcostError(Exception):
+    """Something that the caller can put right."""
+
+
+class InvalidInput(TexcostError, ValueError):
+    """The input is malformed, ambiguous, or does not fit the rest of the request."""
+
+
+class LimitExceeded(InvalidInput):
+    """The input is past a stated limit. The message names the setting."""
+
+
+class NotFound(TexcostError):
+    """Nothing is stored under that name."""
+
+
+class Conflict(TexcostError):
+    """The request is sound, but what is stored forbids it."""
+
+
+class Unauthorized(TexcostError):
+    """The API key is missing or unknown."""
+
+
+class Busy(TexcostError):
+    """There is no capacity just now. The same request may succeed shortly."""

@@ -1,0 +1,15 @@
+"""How large an image or archive may be. The service reads each field from `TEXCOST_<FIELD>`."""
+
+from pydantic import BaseModel, PositiveInt
+
+
+class ImagingLimits(BaseModel):
+    max_pixels: PositiveInt = 100_000_000
+    """Rows x columns of one image."""
+    max_bands: PositiveInt = 16
+    max_files: PositiveInt = 200_000
+    """Files in one request, those inside archives included."""
+    max_file_bytes: PositiveInt = 1 << 30
+    """One image or table, once unpacked."""
+    max_expanded_bytes: PositiveInt = 16 << 30
+    """All the archives of one request, once unpacked."""
