@@ -1,0 +1,1 @@
+"""Texture descriptors: an image in, a named vector out."""

@@ -1,0 +1,78 @@
+"""From an image to descriptor vectors."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from texcost.arrays import Floats
+from texcost.descriptors.base import Descriptor
+from texcost.descriptors.catalogue import DESCRIPTORS, DescriptorSpec, parse_descriptor
+from texcost.descriptors.planes import Planes
+from texcost.errors import InvalidInput
+from texcost.imaging.image import Image
+from texcost.imaging.intake import learn_intake, profile
+from texcost.imaging.intensity import IntensityRange, quantise
+from texcost.imaging.reading import as_image
+
+
+def extract(image: Image, descriptors: Sequence[Descriptor]) -> list[Floats]:
+    """One vector per descriptor, for an 8-bit image."""
+    planes = Planes(image)
+    return [descriptor.vector(planes) for descriptor in descriptors]
+
+
+def describe(
+    image: Image | NDArray[Any] | str | PathLike[str] | bytes,
+    descriptor: DescriptorSpec = "lbp",
+    *,
+    mask: ArrayLike | None = None,
+    intensity_range: tuple[float, float] | None = None,
+) -> Floats:
+    """The vector of an image, an array, a file or a file's bytes.
+
+    `descriptor` is a name or an object of options, such as {"name": "lbp", "radii": [1, 2]}.
+    `mask` is (rows, columns) and non-zero where a pixel counts.
+    `intensity_range` gives the values that become 0 and 255. Data deeper than 8 bits needs it, unless it is
+    floats within 0..1 or the descriptor is blind to gain and offset.
+    """
+    chosen = parse_descriptor(descriptor)
+    decoded = as_image(image)
+    if mask is not None:
+        decoded = _masked(decoded, mask)
+    if intensity_range is not None:
+        decoded = quantise(decoded, IntensityRange(*intensity_range))
+    elif decoded.pixels.dtype != np.uint8:
+        decoded = _quantise_unaided(decoded, chosen)
+    return chosen.vector(Planes(decoded))
+
+
+def warm_up() -> None:
+    """Compile or load every descriptor's kernels, so that no request waits for the compiler."""
+    variants = [variant for kind in DESCRIPTORS.values() for variant in kind.warm_up_variants()]
+    size = max(variant.least_size() for variant in variants)
+    for shape in (size, size), (size, size, 3):
+        pixels = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+        for mask in None, np.ones((size, size), bool):
+            extract(Image(pixels, mask), variants)
+
+
+def _masked(image: Image, mask: ArrayLike) -> Image:
+    inside, size = np.asarray(mask, dtype=bool), image.pixels.shape[:2]
+    if inside.shape != size:
+        raise InvalidInput(f"The mask has shape {inside.shape}. Give an array of the image's shape, {size}.")
+    return Image(image.pixels, inside if image.mask is None else inside & image.mask)
+
+
+def _quantise_unaided(image: Image, descriptor: Descriptor) -> Image:
+    pixels = image.pixels
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
+        return quantise(image, IntensityRange(0, 1))
+    if descriptor.blind_to_gain:
+        return learn_intake({"the image": profile(image)}).conform(image)
+    raise InvalidInput(
+        f"The image holds {pixels.dtype} values, and {descriptor.name} depends on how they become 8 bits. "
+        "Pass intensity_range=(low, high), the same for all images that you compare."
+    )
