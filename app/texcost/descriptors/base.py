@@ -72,9 +72,8 @@ class PlanewiseDescriptor(Descriptor):
 
     def _compute(self, planes: Planes) -> Floats:
         used = self._planes_used(planes.bands)
-        vector = np.concatenate(
-            [self._compute_plane(planes[name], planes.columns, planes.mask) for name in used]
-        )
+        vectors = [self._compute_plane(planes[name], planes.columns, planes.mask) for name in used]
+        vector = vectors[0] if len(vectors) == 1 else np.concatenate(vectors)
         # A kernel that counts no pixel divides zero by zero.
         if planes.mask.size and np.isnan(vector).any():
             least = self.least_size()

@@ -8,8 +8,7 @@ from texcost.arrays import Bytes, Floats
 from texcost.descriptors import patterns
 from texcost.descriptors.base import PlanewiseDescriptor
 
-_SQUARE = np.array([[(row, column, 0) for column in (-1, 0, 1)] for row in (-1, 0, 1)], dtype=np.int64)
-_SQUARE.setflags(write=False)
+_SQUARE = np.array([[(row, column, 0) for column in (-1, 0, 1)] for row in (-1, 0, 1)], dtype=np.int32)
 
 
 class CompoundLbp(PlanewiseDescriptor):
@@ -30,7 +29,7 @@ class CompoundLbp(PlanewiseDescriptor):
     version: ClassVar[int] = 1
     citation: ClassVar[str] = (
         "Ahmed, Hossain, Bari and Shihavuddin (2011). Compound local binary pattern (CLBP) for robust "
-        "facial expression recognition. IEEE Symposium on Computational Intelligence and Informatics, 391-395."
+        "facial expression recognition. IEEE CINTI, 391-395."
     )
     blind_to_gain: ClassVar[bool] = True
 

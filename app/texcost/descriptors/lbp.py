@@ -3,13 +3,12 @@
 import math
 from typing import Annotated, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from texcost.arrays import Bytes, Floats
 from texcost.descriptors import patterns
 from texcost.descriptors.base import PlanewiseDescriptor
-from texcost.descriptors.circles import circle_taps
+from texcost.descriptors.circles import circles
 
 _MOST_VALUES = 1 << 16
 _MAPPINGS = {"none": patterns.UNMAPPED, "u2": patterns.U2, "riu2": patterns.RIU2}
@@ -26,7 +25,8 @@ class Lbp(PlanewiseDescriptor):
         40  30  200  20
         10  10    0  90
 
-    have the codes 225, 240, 151 and 0. These fall in bins 28, 29, 58 and 0 under u2, and 4, 4, 9 and 0 under riu2.
+    have the codes 225, 240, 151 and 0. These fall in bins 28, 29, 58 and 0 under u2, and in bins
+    4, 4, 9 and 0 under riu2.
     """
 
     version: ClassVar[int] = 1
@@ -73,8 +73,6 @@ class Lbp(PlanewiseDescriptor):
         return [f"{circle}.{self.mapping}_{label}" for circle in circles for label in range(self._bins())]
 
     def _compute_plane(self, plane: Bytes, columns: int, mask: Bytes) -> Floats:
-        taps = circle_taps(self.radii, self.neighbours)
-        margins = np.array([math.ceil(radius) for radius in self.radii])
-        return patterns.lbp_histograms(
-            plane, columns, mask, taps, _MAPPINGS[self.mapping], self._bins(), margins
-        )
+        taps, margins = circles(self.radii, self.neighbours)
+        mapping = _MAPPINGS[self.mapping]
+        return patterns.lbp_histograms(plane, columns, mask, taps, margins, mapping, self._bins())

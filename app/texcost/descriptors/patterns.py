@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from texcost.arrays import Bytes, Floats, Ints
 from texcost.compiled import kernel
+from texcost.descriptors.circles import Taps
 
 Codes = NDArray[np.uint32]
 
@@ -24,20 +25,18 @@ _LANES = 4
 
 @kernel
 def lbp_histograms(
-    plane: Bytes, columns: int, mask: Bytes, taps: Ints, mapping: int, bins: int, margins: Ints
+    plane: Bytes, columns: int, mask: Bytes, taps: Taps, margins: Ints, mapping: int, bins: int
 ) -> Floats:
-    """(radii * bins,): the share of pixels in each bin. `taps` is from `circle_taps`; `margins` is (radii,)."""
+    """(radii * bins,): the share of pixels in each bin. `taps` and `margins` are from `circles`."""
     radii, neighbours = taps.shape[:2]
     # With few neighbours it is cheaper to count the codes and map the counts than to map each pixel.
     map_each_pixel = neighbours > 8
     spare = bins if map_each_pixel else 1 << neighbours
-    bin_of = np.empty(spare, np.uint32)
-    for code in range(spare):
-        bin_of[code] = code
+    bin_of = np.arange(spare, dtype=np.uint32)
     if not map_each_pixel:
         _map_codes(bin_of, neighbours, mapping)
 
-    shares = np.zeros(radii * bins)
+    shares = np.empty(radii * bins)
     buffer = np.empty(_STRIP, np.uint32)
     for radius in range(radii):
         counts = np.zeros((_LANES, spare + 1), np.int64)
@@ -55,31 +54,29 @@ def lbp_histograms(
 
 
 @kernel
-def compound_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Ints) -> Floats:
+def compound_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps) -> Floats:
     """(512,): the shares of the axial codes, then of the diagonal ones. `taps` lists the 3 x 3 square."""
-    bin_of = np.empty(256, np.uint32)
-    spare = bin_of.size
-    for code in range(spare):
-        bin_of[code] = code
+    spare, margin = 256, 1
+    bin_of = np.arange(spare, dtype=np.uint32)
     buffers = np.empty((2, _STRIP), np.uint32)
     counts = np.zeros((2, _LANES, spare + 1), np.int64)
-    first = columns + 1
+    first = margin * (columns + 1)
     for start in range(first, plane.size - first, _STRIP):
         size = plane.size - first - start
         _compound_codes(plane, columns, start, buffers[0][:size], buffers[1][:size])
         for half in range(2):
             codes = buffers[half][:size]
-            _discard_margins(codes, columns, start, first - columns, spare)
+            _discard_margins(codes, columns, start, margin, spare)
             _discard_masked(codes, mask, columns, start, taps, spare)
             _tally(codes, counts[half])
-    shares = np.zeros(2 * spare)
+    shares = np.empty(2 * spare)
     for half in range(2):
         _fold(counts[half], bin_of, shares[half * spare : (half + 1) * spare])
     return shares
 
 
 @kernel
-def _sign_codes(plane: Bytes, columns: int, start: int, taps: Ints, codes: Codes) -> None:
+def _sign_codes(plane: Bytes, columns: int, start: int, taps: Taps, codes: Codes) -> None:
     """Set bit p of each code where neighbour p is at least as bright as the centre."""
     centre = plane[start:]
     codes[:] = 0
@@ -91,7 +88,7 @@ def _sign_codes(plane: Bytes, columns: int, start: int, taps: Ints, codes: Codes
         c = plane[start + tap[2, 0] * columns + tap[2, 1] :]
         d = plane[start + tap[3, 0] * columns + tap[3, 1] :]
         wa, wb, wc, wd = tap[0, 2], tap[1, 2], tap[2, 2], tap[3, 2]
-        total = wa + wb + wc + wd
+        total = np.int32(wa + wb + wc + wd)
         if wa == total:
             for i in range(codes.size):
                 codes[i] |= bit if a[i] >= centre[i] else np.uint32(0)
@@ -106,18 +103,29 @@ def _compound_codes(plane: Bytes, columns: int, start: int, axial: Codes, diagon
     """Give each neighbour on the 3 x 3 square two bits, clockwise from north and from north-east."""
     above, level, below = plane[start - columns - 1 :], plane[start - 1 :], plane[start + columns - 1 :]
     for i in range(axial.size):
-        centre = np.int32(level[i + 1])
-        n, e, s, w = above[i + 1] - centre, level[i + 2] - centre, below[i + 1] - centre, level[i] - centre
-        ne, se, sw, nw = above[i + 2] - centre, below[i + 2] - centre, below[i] - centre, above[i] - centre
-        total = abs(n) + abs(e) + abs(s) + abs(w) + abs(ne) + abs(se) + abs(sw) + abs(nw)
-        axial[i] = _pair(n, total) << 6 | _pair(e, total) << 4 | _pair(s, total) << 2 | _pair(w, total)
-        diagonal[i] = _pair(ne, total) << 6 | _pair(se, total) << 4 | _pair(sw, total) << 2 | _pair(nw, total)
+        centre = level[i + 1]
+        cross = above[i + 1], level[i + 2], below[i + 1], level[i]
+        corners = above[i + 2], below[i + 2], below[i], above[i]
+        total = np.uint16(0)
+        for neighbour in cross + corners:
+            total = np.uint16(total + _distance(neighbour, centre))
+        mean = np.uint8(total >> 3)
+        axial[i] = _compound_code(cross, centre, mean)
+        diagonal[i] = _compound_code(corners, centre, mean)
 
 
 @kernel
-def _pair(difference: int, total: int) -> int:
-    """The sign bit, then whether the magnitude is above the mean of eight that sum to `total`."""
-    return 2 * (difference >= 0) + (8 * abs(difference) > total)
+def _compound_code(neighbours: tuple[np.uint8, ...], centre: np.uint8, mean: np.uint8) -> np.uint8:
+    """`mean` may be rounded down, as a whole number is above that exactly when it is above the true mean."""
+    code = np.uint8(0)
+    for neighbour in neighbours:
+        code = np.uint8(4 * code + 2 * (neighbour >= centre) + (_distance(neighbour, centre) > mean))
+    return code
+
+
+@kernel
+def _distance(a: np.uint8, b: np.uint8) -> np.uint8:
+    return np.uint8(max(a, b) - min(a, b))
 
 
 @kernel
@@ -125,28 +133,27 @@ def _map_codes(codes: Codes, neighbours: int, mapping: int) -> None:
     """Replace each code by its bin, numbered as in scikit-image."""
     if mapping == UNMAPPED:
         return
-    last = np.uint32(neighbours - 1)
+    points = np.int32(neighbours)
+    last_bit = np.uint32(1 << neighbours - 1)
+    other = np.uint32(points + 1 if mapping == RIU2 else points * (points - 1) + 2)
     for i in range(codes.size):
         code = codes[i]
-        run_starts = np.uint32(code & ~(code << 1 | code >> last))
+        wrapped = np.uint32(code & last_bit) != 0
+        run_starts = np.uint32(code & ~(code << 1 | wrapped))
         below_start = np.uint32(run_starts - 1)
-        uniform = np.uint32(run_starts & below_start) == 0
-        ones = _count_ones(code)
-        if mapping == RIU2:
-            codes[i] = ones if uniform else neighbours + 1
-        else:
-            start = _count_ones(below_start)
-            rotation = neighbours - start if 0 < start < 32 else 0
-            label = 1 + (ones - 1) * neighbours + rotation if code else 0
-            codes[i] = label if uniform else neighbours * (neighbours - 1) + 2
+        label = _count_ones(code)
+        if mapping == U2:
+            rotation = np.uint32(points - _count_ones(below_start)) if run_starts > 1 else np.uint32(0)
+            label = np.uint32(1 + (label - 1) * points + rotation) if code else label
+        codes[i] = label if np.uint32(run_starts & below_start) == 0 else other
 
 
 @kernel
-def _count_ones(code: np.uint32) -> np.int32:
+def _count_ones(code: np.uint32) -> np.uint32:
     pairs = np.uint32(code - (code >> 1 & 0x55555555))
     nibbles = np.uint32((pairs & 0x33333333) + (pairs >> 2 & 0x33333333))
     octets = np.uint32(nibbles + (nibbles >> 4) & 0x0F0F0F0F)
-    return np.int32(np.uint32(octets * 0x01010101) >> 24)
+    return np.uint32(np.uint32(octets * 0x01010101) >> 24)
 
 
 @kernel
@@ -158,7 +165,7 @@ def _discard_margins(codes: Codes, columns: int, start: int, margin: int, spare:
 
 
 @kernel
-def _discard_masked(codes: Codes, mask: Bytes, columns: int, start: int, taps: Ints, spare: int) -> None:
+def _discard_masked(codes: Codes, mask: Bytes, columns: int, start: int, taps: Taps, spare: int) -> None:
     """Give the spare code to pixels that are outside the mask or read a pixel that is."""
     if mask.size == 0:
         return
@@ -189,12 +196,13 @@ def _tally(codes: Codes, counts: Ints) -> None:
 @kernel
 def _fold(counts: Ints, bin_of: Codes, shares: Floats) -> None:
     """Turn the counts of all codes but the spare into shares of bins; NaN if there are none."""
+    histogram = np.zeros(shares.size, np.int64)
     total = 0
     for code in range(bin_of.size):
         count = 0
         for lane in range(_LANES):
             count += counts[lane, code]
-        shares[bin_of[code]] += count
+        histogram[bin_of[code]] += count
         total += count
     for i in range(shares.size):
-        shares[i] /= total
+        shares[i] = histogram[i] / total

@@ -42,7 +42,7 @@ class Planes:
         # Kernels do not check their indices, so these checks are what keeps them inside the arrays.
         if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
             raise InvalidInput(
-                f"Descriptors read 8-bit images, not {pixels.dtype} of shape {pixels.shape}. Quantise it first."
+                f"Descriptors read 8-bit images, not {pixels.dtype} of shape {pixels.shape}."
             )
         self.rows, self.columns = size = pixels.shape[:2]
         if mask is not None and mask.shape != size:

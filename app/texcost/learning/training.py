@@ -2,11 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
 
 from texcost.arrays import Features, Floats, Ints
+from texcost.errors import InvalidInput
 
 Progress = Callable[[str, int, int], None]
 """Called with (stage, steps done, most steps), as in ("search", generation, most generations)."""
+
+
+def no_progress(stage: str, done: int, most: int) -> None:
+    """The `Progress` for work that nobody watches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +29,68 @@ class TrainingSet:
     costs: Floats
     """(classes, classes), indexed [true, predicted]."""
     seed: int
+
+
+class Classifier(Protocol):
+    """A trained predictor: a few plain arrays, and the name of the form that reads them."""
+
+    @property
+    def form(self) -> str: ...
+
+    @property
+    def classes(self) -> int: ...
+
+    def probabilities(self, features: Features) -> Floats:
+        """(rows, classes), under the training class shares and free of the training costs."""
+
+    def native(self, features: Features) -> Ints:
+        """(rows,), the method's own choice of class."""
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that `load_classifier` needs to rebuild this classifier."""
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    weight: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """The course of a genetic search. Entry 0 is the first population, and lower fitness is better."""
+
+    best: list[float]
+    mean: list[float]
+    stopped: str
+    """Why it ended, in words."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    classifier: Classifier
+    held_out: Floats
+    """(rows, classes), probabilities from members, weights and a calibration fitted on the other folds.
+
+    A row is NaN where the other folds lack its class.
+    """
+    held_out_native: Ints
+    """(rows,), the method's own choice on the same terms, or -1 where `held_out` is NaN."""
+    members: list[Member]
+    search: Search | None
+
+
+def growing_costs(matrix: Floats) -> Floats:
+    """What each mistake costs beyond the right answer, scaled so that the mean mistake costs 1.
+
+    Both matrices are (classes, classes), indexed [true, predicted].
+    """
+    excess: Floats = np.maximum(matrix - np.diag(matrix)[:, None], 0.0)
+    if not excess.any():
+        raise InvalidInput(
+            "No mistake costs more than the right answer, so there is nothing to learn. "
+            "Give at least one mistake a higher cost."
+        )
+    excess /= excess.max()  # The sum of the largest finite costs would overflow.
+    excess *= len(excess) * (len(excess) - 1) / excess.sum()
+    return excess

@@ -1,0 +1,24 @@
+"""What every learning method has in common."""
+
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from texcost.learning.training import Fit, Progress, TrainingSet
+from texcost.named import Named
+
+
+class Method(Named):
+    """A way to train a classifier, with its options."""
+
+    citation: ClassVar[str]
+
+    decision: Literal["expected-cost", "native"] = Field(
+        default="expected-cost",
+        description="Decide by least expected cost under calibrated probabilities, or by the method's own vote.",
+    )
+
+    @abstractmethod
+    def fit(self, training: TrainingSet, progress: Progress) -> Fit:
+        """Train a classifier, and predict every training row with its fold held out."""
