@@ -18,6 +18,21 @@ def no_progress(stage: str, done: int, most: int) -> None:
     """The `Progress` for work that nobody watches."""
 
 
+@dataclass(frozen=True)
+class Family:
+    """Neighbouring columns that measure one kind of thing, such as one descriptor's vector."""
+
+    name: str
+    start: int
+    stop: int
+    histogram: bool = False
+    """Whether the values are shares, which are best compared by their square roots."""
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.stop)
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     features: Features
@@ -29,6 +44,8 @@ class TrainingSet:
     costs: Floats
     """(classes, classes), indexed [true, predicted]."""
     seed: int
+    families: tuple[Family, ...] = ()
+    """These cover the columns in order. None given means that all columns are one family."""
 
 
 class Classifier(Protocol):
