@@ -1,5 +1,7 @@
 """A decoded image."""
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +9,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from texcost.arrays import Bools
+
+_STRIP_VALUES = 1 << 18
+
+
+def strips(pixels: NDArray[Any]) -> Iterator[slice]:
+    """Runs of rows small enough that their temporaries stay in the processor's cache."""
+    step = max(1, _STRIP_VALUES * len(pixels) // max(1, pixels.size))
+    return (slice(top, top + step) for top in range(0, len(pixels), step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +33,37 @@ class Image:
     @property
     def bands(self) -> int:
         return 1 if self.pixels.ndim == 2 else int(self.pixels.shape[2])
+
+    def values(self) -> Iterator[NDArray[Any]]:
+        """The values inside the mask, flat, a strip at a time. No strip is empty."""
+        for rows in strips(self.pixels):
+            inside = self.pixels[rows] if self.mask is None else self.pixels[rows][self.mask[rows]]
+            if inside.size:
+                yield inside.ravel()
+
+    def digest(self) -> str:
+        """SHA-256 of the shape, the depth, the mask and the pixels inside it, whatever file they came in."""
+        depth = self._canonical_depth()
+        digest = hashlib.sha256(f"{self.pixels.shape[:2]} {self.bands} {depth.str}".encode())
+        if self.mask is not None and not self.mask.all():
+            digest.update(b"mask" + np.packbits(self.mask).tobytes())
+        for values in self.values():
+            # Adding zero turns -0.0 into 0.0.
+            digest.update((values + 0 if depth.kind == "f" else values).astype(depth, copy=False).data)
+        return digest.hexdigest()
+
+    def _canonical_depth(self) -> np.dtype[Any]:
+        """Formats differ in the types they offer, so a deep image counts as the first that holds it."""
+        if self.pixels.dtype == np.uint8:
+            return self.pixels.dtype
+        *narrow, widest = ("<f4", "<f8") if self.pixels.dtype.kind == "f" else ("<u2", "<i2", "<i8")
+        for depth in map(np.dtype, narrow):
+            with np.errstate(over="ignore"):
+                if np.can_cast(self.pixels.dtype, depth) or all(
+                    np.array_equal(values.astype(depth), values) for values in self.values()
+                ):
+                    return depth
+        return np.dtype(widest)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.pixels, dtype=dtype, copy=copy)
