@@ -8,6 +8,7 @@ from pydantic import Field
 
 from texcost.arrays import Bytes, Floats
 from texcost.descriptors.planes import GRAY, Planes, band_names
+from texcost.descriptors.pyramid import patch_before_halving, size_before_halving
 from texcost.errors import InvalidInput
 from texcost.named import Named
 
@@ -76,12 +77,55 @@ class PlanewiseDescriptor(Descriptor):
         vector = vectors[0] if len(vectors) == 1 else np.concatenate(vectors)
         # A kernel that counts no pixel divides zero by zero.
         if planes.mask.size and np.isnan(vector).any():
-            least = self.least_size()
+            least = self._least_patch()
             raise InvalidInput(
                 f"The mask leaves no pixel whose whole {self.name} neighbourhood is inside it. "
                 f"Widen the mask: a patch of {least} x {least} pixels is enough."
             )
         return vector
 
+    def _least_patch(self) -> int:
+        """The side of a square of mask that is enough wherever it lies."""
+        return self.least_size()
+
     def _planes_used(self, bands: int) -> list[str]:
         return [GRAY] if bands == 3 and self.channels == "gray" else band_names(bands)
+
+
+class PyramidDescriptor(PlanewiseDescriptor):
+    """A planewise descriptor that is repeated down a Gaussian pyramid, the finest level first."""
+
+    levels: int = Field(
+        default=1,
+        ge=1,
+        le=8,
+        strict=True,
+        description="Levels of the Gaussian pyramid to describe. The first is the image itself, and each "
+        "further one is half as wide and high, so it shows texture twice as coarse.",
+    )
+
+    @abstractmethod
+    def _neighbourhood(self) -> int:
+        """The least rows, and the least columns, that one level needs."""
+
+    @classmethod
+    def warm_up_variants(cls) -> list[Self]:
+        return [cls.model_validate({"levels": 2})]
+
+    def least_size(self) -> int:
+        return size_before_halving(self._neighbourhood(), self.levels - 1)
+
+    def names(self, bands: int) -> list[str]:
+        finest = super().names(bands)
+        values = [name.removeprefix(self.name) for name in finest]
+        return finest + [f"{self.name}.level{n}{value}" for n in range(1, self.levels) for value in values]
+
+    def _compute(self, planes: Planes) -> Floats:
+        vectors = [super()._compute(planes)]
+        for _ in range(1, self.levels):
+            planes = planes.level(1)
+            vectors.append(super()._compute(planes))
+        return vectors[0] if len(vectors) == 1 else np.concatenate(vectors)
+
+    def _least_patch(self) -> int:
+        return patch_before_halving(self._neighbourhood(), self.levels - 1)

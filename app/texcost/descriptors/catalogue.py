@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter, ValidationError
 
 from texcost.descriptors.base import Descriptor
+from texcost.descriptors.bit import Bit, Ebit
+from texcost.descriptors.completed_lbp import CompletedLbp
 from texcost.descriptors.compound_lbp import CompoundLbp
 from texcost.descriptors.lbp import Lbp
 from texcost.errors import InvalidInput
@@ -15,6 +17,9 @@ from texcost.named import by_name, explain
 DESCRIPTORS: dict[str, type[Descriptor]] = {
     "lbp": Lbp,
     "compound-lbp": CompoundLbp,
+    "bit": Bit,
+    "ebit": Ebit,
+    "completed-lbp": CompletedLbp,
 }
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ Taps = NDArray[np.int32]
 
 _UNITS_PER_PIXEL = 100_000
 """Offsets are rounded to five decimals, as in scikit-image."""
-_WEIGHT_OF_ONE = 1 << 22
+WEIGHT_OF_ONE = 1 << 22
 """The finest fixed point at which a weighted sum of 8-bit differences keeps clear of int32's limits."""
 
 
@@ -42,7 +42,7 @@ def circles(radii: tuple[float, ...], neighbours: int) -> Circles:
 def _bilinear_taps(row: float, column: float) -> list[tuple[int, int, int]]:
     pairs = itertools.product(_linear_taps(row), _linear_taps(column))
     return [
-        (tap_row, tap_column, round(row_share * column_share * _WEIGHT_OF_ONE / _UNITS_PER_PIXEL**2))
+        (tap_row, tap_column, round(row_share * column_share * WEIGHT_OF_ONE / _UNITS_PER_PIXEL**2))
         for (tap_row, row_share), (tap_column, column_share) in pairs
     ]
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from texcost.arrays import Bytes, Floats
 from texcost.descriptors import patterns
-from texcost.descriptors.base import PlanewiseDescriptor
+from texcost.descriptors.base import PyramidDescriptor
 
 _SQUARE = np.array([[(row, column, 0) for column in (-1, 0, 1)] for row in (-1, 0, 1)], dtype=np.int32)
 
 
-class CompoundLbp(PlanewiseDescriptor):
+class CompoundLbp(PyramidDescriptor):
     """Compound LBP: two bits for each neighbour on the 3 x 3 square, as two histograms of 256 bins.
 
     The high bit is set where the neighbour is at least as bright as the pixel, and the low bit where their
@@ -35,7 +35,7 @@ class CompoundLbp(PlanewiseDescriptor):
 
     name: Literal["compound-lbp"] = "compound-lbp"
 
-    def least_size(self) -> int:
+    def _neighbourhood(self) -> int:
         return 3
 
     def _plane_value_names(self) -> list[str]:

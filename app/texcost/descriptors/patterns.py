@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from texcost.arrays import Bytes, Floats, Ints
 from texcost.compiled import kernel
-from texcost.descriptors.circles import Taps
+from texcost.descriptors.circles import WEIGHT_OF_ONE, Taps
 
 Codes = NDArray[np.uint32]
+_Pixels = tuple[Bytes, ...]
+_Weights = tuple[np.int32, ...]
 
 UNMAPPED, U2, RIU2 = range(3)
 
@@ -54,6 +56,36 @@ def lbp_histograms(
 
 
 @kernel
+def completed_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps, margins: Ints) -> Floats:
+    """(radii * 2 * labels * labels,): joint shares of centre bit, magnitude label and sign label."""
+    radii, neighbours = taps.shape[:2]
+    labels = neighbours + 2
+    spare = bins = 2 * labels * labels
+    bin_of = np.arange(bins, dtype=np.uint32)
+    bright = _mean_level(plane, mask)
+
+    shares = np.empty(radii * bins)
+    buffers = np.empty((2, _STRIP), np.uint32)
+    for radius in range(radii):
+        large = _mean_magnitude(plane, columns, mask, taps[radius], margins[radius], buffers[0])
+        counts = np.zeros((_LANES, spare + 1), np.int64)
+        first = margins[radius] * (columns + 1)
+        for start in range(first, plane.size - first, _STRIP):
+            size = plane.size - first - start
+            codes, magnitudes, centre = buffers[0][:size], buffers[1][:size], plane[start:]
+            _sign_and_magnitude_codes(plane, columns, start, taps[radius], large, codes, magnitudes)
+            _map_codes(codes, neighbours, RIU2)
+            _map_codes(magnitudes, neighbours, RIU2)
+            for i in range(codes.size):
+                codes[i] += (magnitudes[i] + (labels if centre[i] >= bright else 0)) * labels
+            _discard_margins(codes, columns, start, margins[radius], spare)
+            _discard_masked(codes, mask, columns, start, taps[radius], spare)
+            _tally(codes, counts)
+        _fold(counts, bin_of, shares[radius * bins : (radius + 1) * bins])
+    return shares
+
+
+@kernel
 def compound_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps) -> Floats:
     """(512,): the shares of the axial codes, then of the diagonal ones. `taps` lists the 3 x 3 square."""
     spare, margin = 256, 1
@@ -78,24 +110,92 @@ def compound_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps) -> 
 @kernel
 def _sign_codes(plane: Bytes, columns: int, start: int, taps: Taps, codes: Codes) -> None:
     """Set bit p of each code where neighbour p is at least as bright as the centre."""
-    centre = plane[start:]
     codes[:] = 0
     for neighbour in range(len(taps)):
-        tap = taps[neighbour]
         bit = np.uint32(1 << neighbour)
-        a = plane[start + tap[0, 0] * columns + tap[0, 1] :]
-        b = plane[start + tap[1, 0] * columns + tap[1, 1] :]
-        c = plane[start + tap[2, 0] * columns + tap[2, 1] :]
-        d = plane[start + tap[3, 0] * columns + tap[3, 1] :]
-        wa, wb, wc, wd = tap[0, 2], tap[1, 2], tap[2, 2], tap[3, 2]
-        total = np.int32(wa + wb + wc + wd)
-        if wa == total:
+        pixels, weights = _reads(plane, columns, start, taps[neighbour])
+        if weights[0] == WEIGHT_OF_ONE:
             for i in range(codes.size):
-                codes[i] |= bit if a[i] >= centre[i] else np.uint32(0)
+                codes[i] |= bit if pixels[0][i] >= pixels[4][i] else np.uint32(0)
         else:
             for i in range(codes.size):
-                excess = np.int32(wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i] - total * centre[i])
-                codes[i] |= bit if excess >= 0 else np.uint32(0)
+                codes[i] |= bit if _excess(pixels, weights, i) >= 0 else np.uint32(0)
+
+
+@kernel
+def _sign_and_magnitude_codes(
+    plane: Bytes, columns: int, start: int, taps: Taps, large: np.int32, signs: Codes, magnitudes: Codes
+) -> None:
+    """As `_sign_codes`, and set a magnitude's bit where the difference is at least `large` either way."""
+    signs[:] = 0
+    magnitudes[:] = 0
+    for neighbour in range(len(taps)):
+        bit = np.uint32(1 << neighbour)
+        pixels, weights = _reads(plane, columns, start, taps[neighbour])
+        for i in range(signs.size):
+            excess = _excess(pixels, weights, i)
+            signs[i] |= bit if excess >= 0 else np.uint32(0)
+            magnitudes[i] |= bit if np.int32(abs(excess)) >= large else np.uint32(0)
+
+
+@kernel
+def _mean_magnitude(
+    plane: Bytes, columns: int, mask: Bytes, taps: Taps, margin: int, buffer: Codes
+) -> np.int32:
+    """The mean absolute `_excess` over all neighbours of the pixels that count, rounded up."""
+    total, count = 0, 0
+    first = margin * (columns + 1)
+    for start in range(first, plane.size - first, _STRIP):
+        kept = buffer[: plane.size - first - start]
+        kept[:] = 0xFFFFFFFF
+        _discard_margins(kept, columns, start, margin, 0)
+        _discard_masked(kept, mask, columns, start, taps, 0)
+        for i in range(kept.size):
+            count += kept[i] & 1
+        for neighbour in range(len(taps)):
+            pixels, weights = _reads(plane, columns, start, taps[neighbour])
+            for i in range(kept.size):
+                total += np.uint32(abs(_excess(pixels, weights, i))) & kept[i]
+    return np.int32(_divide_up(total, count * len(taps)))
+
+
+@kernel
+def _mean_level(plane: Bytes, mask: Bytes) -> np.uint8:
+    """The mean of the pixels inside the mask, rounded up."""
+    total, count = 0, 0
+    for i in range(plane.size):
+        inside = mask.size == 0 or mask[i] != 0
+        total += plane[i] * inside
+        count += inside
+    return np.uint8(_divide_up(total, count))
+
+
+@kernel
+def _divide_up(total: int, count: int) -> int:
+    """A whole number reaches the quotient exactly when it reaches this, so ties need no floating point."""
+    return -(-total // max(count, 1))
+
+
+@kernel
+def _reads(plane: Bytes, columns: int, start: int, tap: Taps) -> tuple[_Pixels, _Weights]:
+    """The plane from each of a neighbour's four pixels and from the centre, with their weights."""
+    pixels = (
+        plane[start + tap[0, 0] * columns + tap[0, 1] :],
+        plane[start + tap[1, 0] * columns + tap[1, 1] :],
+        plane[start + tap[2, 0] * columns + tap[2, 1] :],
+        plane[start + tap[3, 0] * columns + tap[3, 1] :],
+        plane[start:],
+    )
+    a, b, c, d = tap[0, 2], tap[1, 2], tap[2, 2], tap[3, 2]
+    return pixels, (a, b, c, d, np.int32(a + b + c + d))
+
+
+@kernel
+def _excess(pixels: _Pixels, weights: _Weights, i: int) -> np.int32:
+    """The neighbour less the centre, where one gray level is `WEIGHT_OF_ONE`."""
+    a, b, c, d, centre = pixels
+    wa, wb, wc, wd, total = weights
+    return np.int32(wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i] - total * centre[i])
 
 
 @kernel
