@@ -10,6 +10,7 @@ from texcost.descriptors.base import Descriptor
 from texcost.descriptors.bit import Bit, Ebit
 from texcost.descriptors.completed_lbp import CompletedLbp
 from texcost.descriptors.compound_lbp import CompoundLbp
+from texcost.descriptors.cooccurrence import Glcm, Haralick
 from texcost.descriptors.lbp import Lbp
 from texcost.errors import InvalidInput
 from texcost.named import by_name, explain
@@ -17,6 +18,8 @@ from texcost.named import by_name, explain
 DESCRIPTORS: dict[str, type[Descriptor]] = {
     "lbp": Lbp,
     "compound-lbp": CompoundLbp,
+    "glcm": Glcm,
+    "haralick": Haralick,
     "bit": Bit,
     "ebit": Ebit,
     "completed-lbp": CompletedLbp,
