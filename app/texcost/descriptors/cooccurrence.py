@@ -4,12 +4,14 @@ import math
 from abc import abstractmethod
 from typing import Annotated, ClassVar, Literal, Self
 
+import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
 from texcost.arrays import Bytes, Floats
 from texcost.descriptors import pairs
 from texcost.descriptors.base import PlanewiseDescriptor
+from texcost.descriptors.planes import flat
 from texcost.errors import InvalidInput
 
 _ANGLES = (0, 45, 90, 135)
@@ -71,11 +73,13 @@ class _Cooccurrence(PlanewiseDescriptor):
                 f"The image has {plane.size:,} pixels, and {self.name} can count {pairs.MOST_PIXELS:,}. "
                 "Cut it into tiles."
             )
+        if self.gray_levels < 256:
+            plane = flat(cv2.LUT(plane, (np.arange(256) * self.gray_levels >> 8).astype(np.uint8)))
         steps = []
         for distance in self.distances:
             diagonal = self._diagonal(distance)
             steps += [(0, distance), (diagonal, diagonal), (distance, 0), (diagonal, -diagonal)]
-        values = pairs.statistics(plane, columns, mask, np.array(steps), self.gray_levels)[:, self.statistics]
+        values = pairs.statistics(plane, columns, mask, np.array(steps))[:, self.statistics]
         if self.directions == "mean":
             values = values.reshape(len(self.distances), len(_ANGLES), -1).sum(axis=1) / len(_ANGLES)
         return values.ravel()

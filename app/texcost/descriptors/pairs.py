@@ -46,16 +46,16 @@ _X_LOG_X = np.array([count * math.log2(max(count, 1)) for count in range(1024)])
 
 
 @kernel
-def statistics(plane: Bytes, columns: int, mask: Bytes, steps: Ints, levels: int) -> Floats:
+def statistics(plane: Bytes, columns: int, mask: Bytes, steps: Ints) -> Floats:
     """(steps, statistics), with NaN for a step that has no pair inside the mask.
 
     `steps` is (steps, 2): rows down and columns right, each leading forwards in the plane.
     """
     values = np.empty((len(steps), len(STATISTICS)))
-    brightest = _brightest(plane, mask) * levels >> 8
+    brightest = _brightest(plane, mask)
     counts = np.zeros(_SPARE + 1, np.uint32)
     for k in range(len(steps)):
-        widest = _count(plane, columns, mask, steps[k, 0], steps[k, 1], levels, counts)
+        widest = _count(plane, columns, mask, steps[k, 0], steps[k, 1], counts)
         _summarise(counts, widest, brightest, values[k])
     return values
 
@@ -73,16 +73,14 @@ def _brightest(plane: Bytes, mask: Bytes) -> int:
 
 
 @kernel
-def _count(
-    plane: Bytes, columns: int, mask: Bytes, down: int, right: int, levels: int, counts: Counts
-) -> int:
+def _count(plane: Bytes, columns: int, mask: Bytes, down: int, right: int, counts: Counts) -> int:
     """Add each pair to `counts`. No pair that counts differs by more than the result."""
     offset = down * columns + right
     buffer = np.empty(_STRIP, np.uint16)
     widest = 0
     for start in range(0, plane.size - offset, _STRIP):
         codes = buffer[: plane.size - offset - start]
-        widest = max(widest, _encode(plane[start:], plane[start + offset :], levels, codes))
+        widest = max(widest, _encode(plane[start:], plane[start + offset :], codes))
         # A step that leaves by one side of the image comes back on the other.
         for edge in range(-(start % columns), codes.size + columns, columns):
             for i in range(max(edge - max(right, 0), 0), min(edge - min(right, 0), codes.size)):
@@ -96,12 +94,10 @@ def _count(
 
 
 @kernel
-def _encode(first: Bytes, second: Bytes, levels: int, codes: Codes) -> int:
-    scale = np.uint16(levels)
+def _encode(first: Bytes, second: Bytes, codes: Codes) -> int:
     highest = np.uint16(0)
     for i in range(codes.size):
-        low = np.uint16(np.uint16(min(first[i], second[i]) * scale) >> 8)
-        high = np.uint16(np.uint16(max(first[i], second[i]) * scale) >> 8)
+        low, high = min(first[i], second[i]), max(first[i], second[i])
         code = np.uint16((high - low) << 8 | low)
         codes[i] = code
         highest = max(highest, code)
