@@ -1,0 +1,127 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Row,
+    Select,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal_column,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+T = TypeVar("T")
+Record = Row[*tuple[Any, ...]]
+
+OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
+"""What a restarting, full or overloaded database raises. The same call may succeed later."""
+
+_WRITER_LOCK = int.from_bytes(b"texcost")
+_PATIENCE_SECONDS = 60
+_FROZEN_WRITER_SECONDS = 20
+
+
+class Database:
+    """One writer at a time on both databases, so a write transaction may read, decide and write safely."""
+
+    def __init__(self, url: str) -> None:
+        parsed = make_url(url)
+        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+        if self.is_sqlite:
+            arguments = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
+        else:
+            parsed = parsed.set(drivername="postgresql+psycopg")
+            arguments = {"connect_timeout": 10}
+        self.url = parsed.render_as_string(hide_password=False)
+        self.engine = create_engine(
+            parsed,
+            connect_args=arguments,
+            pool_size=8,
+            max_overflow=8,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+        # Threads queue here in order, rather than each holding a connection while it polls for the lock.
+        self._writer = threading.Lock()
+
+    def read(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that holds the writer's lock from its start. Keep it short."""
+        with self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(
+                    f"SELECT set_config('idle_in_transaction_session_timeout', '{_FROZEN_WRITER_SECONDS}s', "
+                    f"true), pg_advisory_xact_lock({_WRITER_LOCK})"
+                )
+            yield connection
+
+    def migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", str(files("texcost.migrations")).replace("%", "%%"))
+        if self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        with self.write() as config.attributes["connection"]:
+            command.upgrade(config, "head")
+
+
+def _configure_sqlite(connection: Any, _: object) -> None:
+    connection.executescript(
+        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216"
+    )
+
+
+def now(connection: Connection) -> ColumnElement[float]:
+    if connection.dialect.name == "sqlite":
+        return literal_column("((julianday('now') - 2440587.5) * 86400)", Double)
+    return literal_column("CAST(EXTRACT(EPOCH FROM statement_timestamp()) AS DOUBLE PRECISION)", Double)
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that offers `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def count(connection: Connection, query: Select[*tuple[Any, ...]]) -> int:
+    counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
+    return int(connection.execute(counting).scalar_one())
+
+
+def page(
+    connection: Connection, query: Select[*tuple[Any, ...]], limit: int, offset: int
+) -> tuple[Sequence[Record], int]:
+    """Some rows of an ordered query, and how many there are in all."""
+    return connection.execute(query.limit(limit).offset(offset)).all(), count(connection, query)
+
+
+def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def ping(connection: Connection) -> None:
+    connection.execute(select(1))

@@ -1,0 +1,145 @@
+"""Queries on datasets and their images."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Select, Table, bindparam, delete, func, insert, select, update
+
+from texcost.errors import NotFound
+from texcost.storage.database import Record, batches, now, page, upsert
+from texcost.storage.schema import aliases, datasets, images
+from texcost.storage.store import discard
+
+
+@dataclass(slots=True)
+class StoredImage:
+    digest: str
+    """Of the pixels and the mask. A dataset holds each digest once."""
+    blob: str
+    mask_blob: str | None
+    frame: int | None
+    file: str
+    profile: str
+    """JSON."""
+    label: str | None = None
+    group: str | None = None
+    rivals: Sequence[str] = ()
+    """Other labels given to the same pixels."""
+    splits: Mapping[str, str] = field(default_factory=dict)
+    """"train" or "test", by the split's name."""
+    id: int = 0
+
+
+_FIXED = ("digest", "blob", "mask_blob", "frame", "file", "profile")
+_parse = lru_cache(maxsize=4096)(json.loads)
+
+
+def select_images(table: Table) -> Select[*tuple[Any, ...]]:
+    columns = (*_FIXED, "label", "group", "rivals", "splits", "id")
+    return select(*(table.c[name] for name in columns)).order_by(table.c.id)
+
+
+def as_images(rows: Iterable[Record]) -> list[StoredImage]:
+    return [StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), row[10]) for row in rows]  # type: ignore[call-arg]
+
+
+def _annotations(image: StoredImage) -> dict[str, object]:
+    return {
+        "label": image.label,
+        "group": image.group,
+        "conflicted": bool(image.rivals),
+        "rivals": json.dumps(sorted(image.rivals)),
+        "splits": json.dumps(dict(sorted(image.splits.items()))),
+    }
+
+
+def find(connection: Connection, name: str) -> Record:
+    row = connection.execute(select(datasets).where(datasets.c.name == name)).first()
+    if row is None:
+        raise NotFound(f"There is no dataset named '{name}'. Upload images to that name to create it.")
+    return row
+
+
+def ensure(connection: Connection, name: str, by: str) -> Record:
+    new = upsert(connection, datasets).values(
+        name=name, split_costs={}, created_at=now(connection), created_by=by
+    )
+    connection.execute(new.on_conflict_do_nothing())
+    return find(connection, name)
+
+
+def listed(connection: Connection, limit: int, offset: int) -> tuple[Sequence[Record], int]:
+    return page(connection, select(datasets).order_by(datasets.c.name), limit, offset)
+
+
+def remove(connection: Connection, dataset_id: int) -> None:
+    discard(connection, images, images.c.dataset_id == dataset_id)
+    connection.execute(delete(datasets).where(datasets.c.id == dataset_id))
+
+
+def set_split_costs(connection: Connection, dataset_id: int, costs: Mapping[str, Any]) -> None:
+    connection.execute(update(datasets).where(datasets.c.id == dataset_id).values(split_costs=costs))
+
+
+def tallies(connection: Connection, dataset_id: int) -> list[tuple[str | None, bool, Mapping[str, str], int]]:
+    """How many images have each (label, conflicted, splits)."""
+    kind = images.c.label, images.c.conflicted, images.c.splits
+    query = select(*kind, func.count()).where(images.c.dataset_id == dataset_id).group_by(*kind)
+    return [(row[0], row[1], _parse(row[2]), row[3]) for row in connection.execute(query)]
+
+
+def count_groups(connection: Connection, dataset_id: int) -> int:
+    query = select(func.count(images.c.group.distinct())).where(images.c.dataset_id == dataset_id)
+    return connection.execute(query).scalar_one()
+
+
+def all_images(connection: Connection, dataset_id: int) -> list[StoredImage]:
+    return as_images(connection.execute(select_images(images).where(images.c.dataset_id == dataset_id)))
+
+
+def image_page(
+    connection: Connection, dataset_id: int, equal: Mapping[str, object], limit: int, offset: int
+) -> tuple[list[StoredImage], int]:
+    query = select_images(images).where(images.c.dataset_id == dataset_id)
+    rows, total = page(connection, query.where(*(images.c[k] == v for k, v in equal.items())), limit, offset)
+    return as_images(rows), total
+
+
+def by_digest(connection: Connection, dataset_id: int, digests: Collection[str]) -> dict[str, StoredImage]:
+    query = select_images(images).where(images.c.dataset_id == dataset_id).order_by(None)
+    return {
+        image.digest: image
+        for batch in batches(list(digests))
+        for image in as_images(connection.execute(query.where(images.c.digest.in_(batch))))
+    }
+
+
+def paths(connection: Connection, dataset_id: int) -> list[tuple[str, str]]:
+    """Every (path, digest) that was uploaded."""
+    own = select(images.c.file, images.c.digest).where(images.c.dataset_id == dataset_id)
+    further = own.with_only_columns(aliases.c.file, images.c.digest).join_from(images, aliases)
+    return [(file, digest) for file, digest in connection.execute(own.union_all(further))]
+
+
+def save_images(connection: Connection, dataset_id: int, changed: Collection[StoredImage]) -> None:
+    """Insert the images that have no id, and store the labels, groups and splits of the others."""
+    new = [{name: getattr(i, name) for name in _FIXED} | _annotations(i) for i in changed if not i.id]
+    if new:
+        connection.execute(insert(images).values(dataset_id=dataset_id), new)
+    if known := [{"known_id": image.id} | _annotations(image) for image in changed if image.id]:
+        connection.execute(update(images).where(images.c.id == bindparam("known_id")), known)
+
+
+def add_aliases(connection: Connection, dataset_id: int, further: Collection[tuple[str, str]]) -> None:
+    """Remember more (path, digest) pairs."""
+    if further:
+        known = by_digest(connection, dataset_id, {digest for _, digest in further})
+        rows = [{"image_id": known[digest].id, "file": file} for file, digest in further]
+        connection.execute(upsert(connection, aliases).on_conflict_do_nothing(), rows)
+
+
+def remove_image(connection: Connection, image_id: int) -> None:
+    discard(connection, images, images.c.id == image_id)

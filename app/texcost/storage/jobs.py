@@ -1,0 +1,127 @@
+"""Queries on jobs, their snapshots and files, and the workers that run them."""
+
+from collections.abc import Mapping, Sequence
+
+from sqlalchemy import Connection, case, delete, exists, func, insert, literal, select, update
+
+from texcost.errors import NotFound
+from texcost.storage.database import Record, count, now, page, upsert
+from texcost.storage.datasets import StoredImage, as_images, select_images
+from texcost.storage.schema import images, job_files, job_images, jobs, workers
+from texcost.storage.store import discard
+
+UNFINISHED = ("queued", "running")
+_is_unfinished = jobs.c.state.in_(UNFINISHED)
+
+
+def add(connection: Connection, **values: object) -> None:
+    fresh = {"state": "queued", "progress": 0, "step": 0, "steps": 0, "created_at": now(connection)}
+    connection.execute(insert(jobs).values(fresh | values))
+
+
+def find(connection: Connection, job_id: str) -> Record:
+    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFound(f"There is no job '{job_id}'. Finished jobs are kept for TEXCOST_JOB_HISTORY_DAYS.")
+    return row
+
+
+def with_idempotency_key(connection: Connection, key: str) -> Record | None:
+    return connection.execute(select(jobs).where(jobs.c.idempotency_key == key)).first()
+
+
+def listed(
+    connection: Connection, equal: Mapping[str, object], limit: int, offset: int
+) -> tuple[Sequence[Record], int]:
+    query = select(jobs).filter_by(**equal).order_by(jobs.c.created_at.desc(), jobs.c.id)
+    return page(connection, query, limit, offset)
+
+
+def is_unfinished(connection: Connection, job_id: str) -> bool:
+    return count(connection, select(jobs).where(jobs.c.id == job_id, _is_unfinished)) > 0
+
+
+def unfinished(connection: Connection) -> dict[str, float]:
+    """How many seconds each unfinished job has run."""
+    query = select(jobs.c.id, func.coalesce(now(connection) - jobs.c.started_at, 0.0)).where(_is_unfinished)
+    return dict(connection.execute(query).tuples().all())
+
+
+def count_by_state(connection: Connection) -> dict[str, int]:
+    return dict(connection.execute(select(jobs.c.state, func.count()).group_by(jobs.c.state)).tuples().all())
+
+
+def start(connection: Connection, job_id: str) -> None:
+    queued = update(jobs).where(jobs.c.id == job_id, jobs.c.state == "queued")
+    connection.execute(queued.values(state="running", stage="preparing", started_at=now(connection)))
+
+
+def report(connection: Connection, job_id: str, stage: str, step: int, steps: int, progress: float) -> None:
+    highest = case((jobs.c.progress > progress, jobs.c.progress), else_=progress)
+    running = update(jobs).where(jobs.c.id == job_id, _is_unfinished)
+    connection.execute(running.values(stage=stage, step=step, steps=steps, progress=highest))
+
+
+def finish(
+    connection: Connection, job_id: str, state: str, result: object = None, error: str | None = None
+) -> bool:
+    """End the job and let go of what it held. False if it had ended already."""
+    ending = update(jobs).where(jobs.c.id == job_id, _is_unfinished)
+    ending = ending.values(state=state, result=result, error=error, finished_at=now(connection))
+    if state == "succeeded":
+        ending = ending.values(stage="done", progress=1, step=0, steps=0)
+    if not connection.execute(ending).rowcount:
+        return False
+    own = job_images.c.job_id == job_id
+    discard(connection, job_images, own & ~exists().where(images.c.id == job_images.c.id))
+    connection.execute(delete(job_images).where(own))
+    files = job_files.c.job_id == job_id
+    discard(connection, job_files, files & ~job_files.c.is_result if state == "succeeded" else files)
+    return True
+
+
+def finished_before(connection: Connection, seconds_ago: float) -> Sequence[str]:
+    old = select(jobs.c.id).where(jobs.c.finished_at < now(connection) - seconds_ago)
+    return connection.scalars(old.limit(500)).all()
+
+
+def remove(connection: Connection, job_ids: Sequence[str]) -> None:
+    discard(connection, job_files, job_files.c.job_id.in_(job_ids))
+    connection.execute(delete(jobs).where(jobs.c.id.in_(job_ids)))
+
+
+def take_snapshot(connection: Connection, job_id: str, dataset_id: int) -> None:
+    names = [column.name for column in job_images.c if column.name != "job_id"]
+    rows = select(literal(job_id), *(images.c[name] for name in names)).where(images.c.dataset_id == dataset_id)
+    connection.execute(insert(job_images).from_select(["job_id", *names], rows))
+
+
+def snapshot(connection: Connection, job_id: str, ids: Sequence[int] | None = None) -> list[StoredImage]:
+    query = select_images(job_images).where(job_images.c.job_id == job_id)
+    return as_images(connection.execute(query if ids is None else query.where(job_images.c.id.in_(ids))))
+
+
+def add_file(connection: Connection, job_id: str, name: str, blob: str, is_result: bool) -> None:
+    row = upsert(connection, job_files).values(job_id=job_id, name=name, blob=blob, is_result=is_result)
+    connection.execute(row.on_conflict_do_nothing())
+
+
+def files(connection: Connection, job_id: str) -> dict[str, str]:
+    """Blobs by file name."""
+    query = select(job_files.c.name, job_files.c.blob).where(job_files.c.job_id == job_id)
+    return dict(connection.execute(query).tuples().all())
+
+
+def beat(connection: Connection, worker: str, alive: bool = True) -> None:
+    seen = {"seen_at": now(connection) if alive else 0}
+    row = upsert(connection, workers).values(id=worker, **seen)
+    connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=seen))
+
+
+def workers_by_silence(connection: Connection) -> dict[str, float]:
+    """Seconds since each worker's last heartbeat."""
+    return dict(connection.execute(select(workers.c.id, now(connection) - workers.c.seen_at)).tuples().all())
+
+
+def forget_workers(connection: Connection, ids: Sequence[str]) -> None:
+    connection.execute(delete(workers).where(workers.c.id.in_(ids)))
