@@ -1,6 +1,7 @@
 """From an image to descriptor vectors."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from typing import Any
 
@@ -13,9 +14,11 @@ from texcost.descriptors.catalogue import DESCRIPTORS, DescriptorSpec, parse_des
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
 from texcost.imaging.image import Image
-from texcost.imaging.intake import learn_intake, profile
+from texcost.imaging.intake import Intake, learn_intake, profile
 from texcost.imaging.intensity import IntensityRange, quantise
 from texcost.imaging.reading import as_image
+
+_8_BITS = IntensityRange(0, 255)
 
 
 def extract(image: Image, descriptors: Sequence[Descriptor]) -> list[Floats]:
@@ -63,15 +66,25 @@ def _masked(image: Image, mask: ArrayLike) -> Image:
     inside, size = np.asarray(mask, dtype=bool), image.pixels.shape[:2]
     if inside.shape != size:
         raise InvalidInput(f"The mask has shape {inside.shape}. Give an array of the image's shape, {size}.")
-    return Image(image.pixels, inside if image.mask is None else inside & image.mask)
+    if image.mask is not None:
+        inside = inside & image.mask
+    if not inside.any():
+        raise InvalidInput("The mask leaves no pixel. Make it non-zero where a pixel counts.")
+    return Image(image.pixels, inside)
 
 
 def _quantise_unaided(image: Image, descriptor: Descriptor) -> Image:
-    pixels = image.pixels
-    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
-        return quantise(image, IntensityRange(0, 1))
+    pixels, values = image.pixels, profile(image)
+    # Read as 0..1, a texture this faint would become a constant.
+    faint = 0 < values.maximum - values.minimum < 0.5 / 255
     if descriptor.blind_to_gain:
-        return learn_intake({"the image": profile(image)}).conform(image)
+        if not faint:
+            # A widened copy of an 8-bit image gets its own levels back, as stretching would round them.
+            with suppress(InvalidInput):
+                return Intake(bands=image.bands, depth="uint8", intensity_range=_8_BITS).conform(image)
+        return learn_intake({"the image": values}).conform(image)
+    if pixels.dtype.kind == "f" and values.minimum >= 0 and values.maximum <= 1 and not faint:
+        return quantise(image, IntensityRange(0, 1))
     raise InvalidInput(
         f"The image holds {pixels.dtype} values, and {descriptor.name} depends on how they become 8 bits. "
         "Pass intensity_range=(low, high), the same for all images that you compare."

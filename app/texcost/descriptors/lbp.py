@@ -46,7 +46,7 @@ class CircularDescriptor(PyramidDescriptor):
         if (values := self.levels * len(self.radii) * self._bins()) > _MOST_VALUES:
             raise ValueError(
                 f"these options give {values:,} values a plane and the limit is {_MOST_VALUES:,}; "
-                "use fewer neighbours, radii or levels"
+                'use fewer neighbours, radii or levels or, for lbp, the mapping "u2" or "riu2"'
             )
         return self
 

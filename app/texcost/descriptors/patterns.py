@@ -23,6 +23,8 @@ UNMAPPED, U2, RIU2 = range(3)
 _STRIP = 2048
 _LANES = 4
 """Separate counters for consecutive pixels, so that a run of equal codes does not wait on one of them."""
+_MAGNITUDES_PER_WORD = 4
+"""So many absolute differences sum without overflow in 32 bits, which is far quicker than in 64."""
 
 
 @kernel
@@ -67,7 +69,7 @@ def completed_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps, ma
     shares = np.empty(radii * bins)
     buffers = np.empty((2, _STRIP), np.uint32)
     for radius in range(radii):
-        large = _mean_magnitude(plane, columns, mask, taps[radius], margins[radius], buffers[0])
+        large = _mean_magnitude(plane, columns, mask, taps[radius], margins[radius])
         counts = np.zeros((_LANES, spare + 1), np.int64)
         first = margins[radius] * (columns + 1)
         for start in range(first, plane.size - first, _STRIP):
@@ -132,31 +134,56 @@ def _sign_and_magnitude_codes(
     for neighbour in range(len(taps)):
         bit = np.uint32(1 << neighbour)
         pixels, weights = _reads(plane, columns, start, taps[neighbour])
-        for i in range(signs.size):
-            excess = _excess(pixels, weights, i)
-            signs[i] |= bit if excess >= 0 else np.uint32(0)
-            magnitudes[i] |= bit if np.int32(abs(excess)) >= large else np.uint32(0)
+        if weights[0] == WEIGHT_OF_ONE:
+            levels = np.uint8(_divide_up(large, WEIGHT_OF_ONE))
+            for i in range(signs.size):
+                pixel, centre = pixels[0][i], pixels[4][i]
+                signs[i] |= bit if pixel >= centre else np.uint32(0)
+                magnitudes[i] |= bit if _distance(pixel, centre) >= levels else np.uint32(0)
+        else:
+            for i in range(signs.size):
+                excess = _excess(pixels, weights, i)
+                signs[i] |= bit if excess >= 0 else np.uint32(0)
+                magnitudes[i] |= bit if _magnitude(excess) >= large else np.uint32(0)
 
 
 @kernel
-def _mean_magnitude(
-    plane: Bytes, columns: int, mask: Bytes, taps: Taps, margin: int, buffer: Codes
-) -> np.int32:
+def _mean_magnitude(plane: Bytes, columns: int, mask: Bytes, taps: Taps, margin: int) -> np.int32:
     """The mean absolute `_excess` over all neighbours of the pixels that count, rounded up."""
+    buffers = np.empty((2, _STRIP), np.uint32)
     total, count = 0, 0
     first = margin * (columns + 1)
     for start in range(first, plane.size - first, _STRIP):
-        kept = buffer[: plane.size - first - start]
+        size = plane.size - first - start
+        kept, sums = buffers[0][:size], buffers[1][:size]
         kept[:] = 0xFFFFFFFF
         _discard_margins(kept, columns, start, margin, 0)
         _discard_masked(kept, mask, columns, start, taps, 0)
         for i in range(kept.size):
             count += kept[i] & 1
-        for neighbour in range(len(taps)):
-            pixels, weights = _reads(plane, columns, start, taps[neighbour])
+        for group in range(0, len(taps), _MAGNITUDES_PER_WORD):
+            _sum_magnitudes(plane, columns, start, taps[group : group + _MAGNITUDES_PER_WORD], sums)
             for i in range(kept.size):
-                total += np.uint32(abs(_excess(pixels, weights, i))) & kept[i]
+                total += sums[i] & kept[i]
     return np.int32(_divide_up(total, count * len(taps)))
+
+
+@kernel
+def _sum_magnitudes(plane: Bytes, columns: int, start: int, taps: Taps, sums: Codes) -> None:
+    sums[:] = 0
+    for neighbour in range(len(taps)):
+        pixels, weights = _reads(plane, columns, start, taps[neighbour])
+        if weights[0] == WEIGHT_OF_ONE:
+            for i in range(sums.size):
+                sums[i] += _distance(pixels[0][i], pixels[4][i]) * WEIGHT_OF_ONE
+        else:
+            for i in range(sums.size):
+                sums[i] += _magnitude(_excess(pixels, weights, i))
+
+
+@kernel
+def _magnitude(excess: np.int32) -> np.int32:
+    return max(excess, np.int32(-excess))
 
 
 @kernel
