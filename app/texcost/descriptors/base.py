@@ -39,6 +39,9 @@ class Descriptor(Named):
         """Options that between them call every kernel."""
         return [cls.model_validate({})]
 
+    def check(self) -> None:
+        """Raise InvalidInput if this installation cannot compute the descriptor with these options."""
+
     def vector(self, planes: Planes) -> Floats:
         """(values,), in the order of `names`."""
         least = self.least_size()

@@ -12,6 +12,7 @@ from texcost.descriptors.completed_lbp import CompletedLbp
 from texcost.descriptors.compound_lbp import CompoundLbp
 from texcost.descriptors.cooccurrence import Glcm, Haralick
 from texcost.descriptors.lbp import Lbp
+from texcost.descriptors.pretrained import Pretrained
 from texcost.errors import InvalidInput
 from texcost.named import by_name, explain
 
@@ -23,6 +24,7 @@ DESCRIPTORS: dict[str, type[Descriptor]] = {
     "bit": Bit,
     "ebit": Ebit,
     "completed-lbp": CompletedLbp,
+    "pretrained": Pretrained,
 }
 
 if TYPE_CHECKING:
