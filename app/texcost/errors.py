@@ -1,5 +1,8 @@
 """The one exception family. Each message names the file, the value and the remedy where it has them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class TexcostError(Exception):
     """Something that the caller can put right."""
@@ -25,5 +28,18 @@ class Unauthorized(TexcostError):
     """The API key is missing or unknown."""
 
 
+class Forbidden(TexcostError):
+    """The API key's role does not allow the request."""
+
+
 class Busy(TexcostError):
     """There is no capacity just now. The same request may succeed shortly."""
+
+
+@contextmanager
+def about(file: str) -> Iterator[None]:
+    """Put the file's name before the message of any fault in the input."""
+    try:
+        yield
+    except InvalidInput as error:
+        raise type(error)(f"{file}: {error}") from None

@@ -1,0 +1,1 @@
+"""A trained pipeline from image to decision, and its file."""

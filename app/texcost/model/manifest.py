@@ -1,0 +1,44 @@
+"""Everything about a model that is not an array."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from texcost.costs.spec import CostSpec
+from texcost.descriptors.catalogue import AnyDescriptor
+from texcost.evaluation.result import Result
+from texcost.imaging.intake import Intake
+from texcost.learning.catalogue import AnyMethod
+from texcost.model.recipe import MOST_DESCRIPTORS
+from texcost.model.report import Report
+
+
+class Manifest(Result):
+    classes: list[str] = Field(min_length=2)
+    method: AnyMethod
+    """With every option resolved."""
+    descriptors: tuple[AnyDescriptor, ...] = Field(min_length=1, max_length=2 * MOST_DESCRIPTORS)
+    """With every option resolved."""
+    descriptor_versions: list[int]
+    intake: Intake
+    """The bands and the intensity range that images are brought to."""
+    costs: CostSpec
+    """The costs under which the model decides, unless a request gives others."""
+    costs_name: str | None
+    """The stored cost matrix, with its version, that those came from."""
+    seed: int
+    form: str
+    """How the classifier's arrays are laid out."""
+    report: Report
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("a class is listed twice")
+        current = [descriptor.version for descriptor in self.descriptors]
+        if self.descriptor_versions != current:
+            raise ValueError(
+                f"its descriptors have the versions {self.descriptor_versions}, and those installed are "
+                f"{current}; upgrade texcost"
+            )
+        return self

@@ -1,0 +1,172 @@
+"""A trained model: images in, least-cost decisions out, with no server."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from texcost.arrays import Features, Ints
+from texcost.costs.decision import DecisionRule
+from texcost.costs.reading import read_costs
+from texcost.costs.spec import CostSpec
+from texcost.errors import InvalidInput, about
+from texcost.evaluation.result import Result
+from texcost.evaluation.scores import Outcomes, native_outcomes, outcomes
+from texcost.imaging.image import Image
+from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.reading import as_image
+from texcost.learning.familiarity import Familiarity
+from texcost.learning.forms import load_classifier
+from texcost.learning.stored import Arrays, require, take
+from texcost.model.archive import MAX_MODEL_BYTES, unpack
+from texcost.model.manifest import Manifest
+from texcost.model.probe import probe_features, require_same
+from texcost.model.recipe import Recipe
+from texcost.model.report import HeldOut
+from texcost.named import explain
+
+ImageSource = Image | NDArray[Any] | str | PathLike[str] | bytes
+CostSource = CostSpec | Mapping[str, Any] | str | PathLike[str] | bytes
+
+_BATCH = 256
+
+
+class Prediction(Result):
+    file: str | None
+    """The file's name, if it had one."""
+    sha256: str | None
+    """Of the file's bytes, or of the pixels where an array was given."""
+    label: str
+    """The decision: the class with the least expected cost."""
+    likeliest: str
+    """The class with the highest probability."""
+    expected_cost: float
+    """The expected cost of `label`."""
+    probabilities: dict[str, float]
+    expected_costs: dict[str, float]
+    """What deciding on each class is expected to cost."""
+    review: bool
+    """Whether sending the image to a person is cheaper than any decision."""
+    unfamiliar: bool
+    """Whether the image lies further from the training images than 99% of held-out ones did."""
+
+
+class Model:
+    """Safe to share between threads."""
+
+    def __init__(self, manifest: Manifest, arrays: Arrays) -> None:
+        """Check arrays that may have come from anywhere, and the results for the probe image."""
+        self.manifest = manifest
+        self.classes = manifest.classes
+        self.recipe = Recipe(intake=manifest.intake, descriptors=manifest.descriptors)
+        require(manifest.intake.bands <= 1024, "it has too many bands")
+        for descriptor in manifest.descriptors:
+            descriptor.check()
+        probe = take(arrays, "probe/features", np.float32, (1, len(self.recipe.names())))
+        self._classifier = load_classifier(manifest.form, _section(arrays, "classifier"), probe.size)
+        require(self._classifier.classes == len(self.classes), "it has another number of classes than the model")
+        self._familiarity = Familiarity.load(_section(arrays, "familiarity"), probe.size)
+        self.held_out = _load_held_out(_section(arrays, "held_out"), len(self.classes))
+        self.trained_on = take(arrays, "trained_on", np.int64, (None,))
+        self._own_rule = self.held_out.rule(manifest.costs, self.classes)
+        require_same("features", probe_features(self.recipe), probe)
+        stored = take(arrays, "probe/probabilities", np.float64, (1, len(self.classes)))
+        require_same("probabilities", self._classifier.probabilities(probe), stored)
+
+    @classmethod
+    def load(cls, source: str | PathLike[str] | bytes, *, max_bytes: int = MAX_MODEL_BYTES) -> Self:
+        """Open a model file, given its path or its bytes."""
+        return cls(*unpack(source if isinstance(source, bytes) else Path(source).read_bytes(), max_bytes))
+
+    def predict(
+        self, images: ImageSource | Iterable[ImageSource], costs: CostSource | None = None
+    ) -> list[Prediction]:
+        """One prediction for each path, file's bytes, RGB array or result of `read_image`, in order.
+
+        `costs` replaces the model's own: a dict in any of the JSON forms, or a JSON or CSV file.
+        """
+        rule = None if costs is None else self.rule(costs)
+        predictions: list[Prediction] = []
+        rows, origins = [], []
+        for position, source in enumerate([images] if _is_one_image(images) else images):  # type: ignore[arg-type]
+            file = fspath(source) if isinstance(source, str | PathLike) else None
+            content = source if file is None else Path(file).read_bytes()
+            with about(file or f"Image {position}"):
+                image = as_image(content)
+                rows.append(self.recipe.features(image))
+            origins.append((file, hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else image.digest()))
+            if len(rows) == _BATCH:
+                predictions += self.predict_features(np.array(rows), origins, rule)
+                rows, origins = [], []
+        return predictions + (self.predict_features(np.array(rows), origins, rule) if rows else [])
+
+    def rule(self, costs: CostSource) -> DecisionRule:
+        """The decision rule for other costs."""
+        return self.held_out.rule(_as_spec(costs), self.classes)
+
+    def predict_features(
+        self, features: Features, origins: Sequence[tuple[str | None, str | None]], rule: DecisionRule | None
+    ) -> list[Prediction]:
+        """Decide on rows of `recipe.features`, each with its (file, sha256), under a rule or the model's own."""
+        decisions = (rule or self._own_rule).decide(self._classifier.probabilities(features))
+        labels, review = decisions.labels, decisions.review
+        if rule is None and self.manifest.method.decision == "native":
+            labels, review = self._classifier.native(features), np.zeros_like(review)
+        unfamiliar = self._familiarity.unfamiliar(features)
+        return [
+            Prediction(
+                file=file,
+                sha256=sha256,
+                label=self.classes[labels[row]],
+                likeliest=self.classes[decisions.likeliest[row]],
+                expected_cost=decisions.expected_costs[row, labels[row]],
+                probabilities=dict(zip(self.classes, decisions.probabilities[row].tolist(), strict=True)),
+                expected_costs=dict(zip(self.classes, decisions.expected_costs[row].tolist(), strict=True)),
+                review=bool(review[row]),
+                unfamiliar=bool(unfamiliar[row]),
+            )
+            for row, (file, sha256) in enumerate(origins)
+        ]
+
+    def outcomes(self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule, own: bool) -> Outcomes:
+        """What the decisions on labelled rows cost under `rule`. With `own`, a native method keeps its vote."""
+        if own and self.manifest.method.decision == "native":
+            return native_outcomes(rule, self._classifier.native(features), truth, groups)
+        return outcomes(rule, rule.decide(self._classifier.probabilities(features)), truth, groups)
+
+
+def _is_one_image(images: object) -> bool:
+    if isinstance(images, np.ndarray):
+        return images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= ImagingLimits().max_bands)
+    return isinstance(images, Image | str | PathLike | bytes)
+
+
+def _as_spec(costs: CostSource) -> CostSpec:
+    if isinstance(costs, str | PathLike | bytes):
+        return read_costs(costs if isinstance(costs, bytes) else Path(costs).read_bytes())
+    try:
+        return CostSpec.model_validate(costs)
+    except ValidationError as error:
+        raise InvalidInput(f"The costs are not valid. {explain(error)}") from None
+
+
+def _section(arrays: Arrays, name: str) -> Arrays:
+    return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+
+
+def _load_held_out(arrays: Arrays, classes: int) -> HeldOut:
+    shares = take(arrays, "shares", np.float64, (classes,))
+    require(shares.min() > 0 and np.isclose(shares.sum(), 1), "its class shares do not add up to 1")
+    if "labels" in arrays and arrays["labels"].size == 0:
+        return HeldOut(shares, np.empty((0, classes)), np.empty(0, np.int64), np.empty(0, np.int64))
+    labels = take(arrays, "labels", np.int64, (None,))
+    require(labels.min() >= 0 and labels.max() < classes, "a held-out label is of no class")
+    probabilities = take(arrays, "probabilities", np.float64, (len(labels), classes))
+    whole = probabilities.min() >= 0 and np.allclose(probabilities.sum(axis=1), 1, atol=1e-4)
+    require(whole, "its held-out probabilities do not add up to 1")
+    return HeldOut(shares, probabilities, labels, take(arrays, "groups", np.int64, labels.shape))

@@ -1,0 +1,77 @@
+"""How an image becomes a row of features. Training and prediction both go through here."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from statistics import median_low
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from texcost.arrays import Features
+from texcost.descriptors.base import Descriptor
+from texcost.descriptors.catalogue import AnyDescriptor
+from texcost.descriptors.extraction import extract
+from texcost.descriptors.lbp import Lbp
+from texcost.errors import InvalidInput
+from texcost.imaging.image import Image
+from texcost.imaging.intake import ImageProfile, Intake
+from texcost.learning.method import Method
+from texcost.model.pool import auto_descriptors
+
+MOST_DESCRIPTORS = 32
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    intake: Intake
+    descriptors: tuple[AnyDescriptor, ...] = Field(min_length=1)
+
+    def names(self) -> list[str]:
+        """A unique name for each feature. A descriptor's second use, with other options, adds "#2"."""
+        names, uses = [], dict.fromkeys((descriptor.name for descriptor in self.descriptors), 0)
+        for descriptor in self.descriptors:
+            uses[descriptor.name] += 1
+            suffix = f"#{uses[descriptor.name]}" if uses[descriptor.name] > 1 else ""
+            names += [name + suffix for name in descriptor.names(self.intake.bands)]
+        return names
+
+    def least_size(self) -> int:
+        return max(descriptor.least_size() for descriptor in self.descriptors)
+
+    def features(self, image: Image) -> Features:
+        """(features,)."""
+        return np.concatenate(extract(self.intake.conform(image), self.descriptors), dtype=np.float32)
+
+    def check(self, profiles: Mapping[str, ImageProfile]) -> None:
+        """Refuse, without decoding anything, what cannot be computed for these images, given by file name."""
+        name, smallest = min(profiles.items(), key=lambda item: _side(item[1]))
+        for descriptor in self.descriptors:
+            descriptor.check()
+            if _side(smallest) < (least := descriptor.least_size()):
+                raise InvalidInput(
+                    f"{name} has {smallest.rows} rows and {smallest.columns} columns, but {descriptor.name} "
+                    f"with these options needs at least {least} x {least} pixels. "
+                    "Remove the images that are too small, or choose smaller options."
+                )
+
+
+def cache_key(intake: Intake, descriptor: Descriptor) -> str:
+    """What, besides the pixels and the mask, decides a descriptor's vector."""
+    conversion = intake.model_dump_json(include={"bands", "depth", "intensity_range"})
+    text = f"{conversion} {descriptor.model_dump_json()} {descriptor.version}"
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def resolve_descriptors(
+    method: Method, asked: Sequence[Descriptor], bands: int, profiles: Mapping[str, ImageProfile]
+) -> tuple[Descriptor, ...]:
+    """The descriptors asked for, or the method's own. `pretrained` by itself joins those of `auto`."""
+    if method.name == "auto" and all(descriptor.name == "pretrained" for descriptor in asked):
+        sides = [_side(profile) for profile in profiles.values()]
+        return (*auto_descriptors(bands, min(sides), median_low(sides)), *asked)
+    return tuple(dict.fromkeys(asked)) or (Lbp(),)
+
+
+def _side(profile: ImageProfile) -> int:
+    return min(profile.rows, profile.columns)

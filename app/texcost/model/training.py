@@ -1,0 +1,165 @@
+"""From the features of labelled images to a model file with its report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from texcost.arrays import Bools, Features, Floats, Ints
+from texcost.costs.spec import CostSpec
+from texcost.errors import InvalidInput
+from texcost.evaluation.grouping import infer_groups
+from texcost.learning.familiarity import learn_familiarity
+from texcost.learning.method import Method
+from texcost.learning.training import Progress, TrainingSet, growing_costs
+from texcost.model.archive import pack
+from texcost.model.manifest import Manifest
+from texcost.model.pool import families_of
+from texcost.model.probe import probe_features
+from texcost.model.provenance import fingerprints
+from texcost.model.recipe import Recipe
+from texcost.model.report import Grouping, HeldOut, Report, costliest_mistakes
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled images. Each list has an entry per image."""
+
+    digests: list[str]
+    files: list[str]
+    labels: list[str]
+    groups: list[str | None]
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.labels))
+
+    def label_numbers(self, classes: Sequence[str]) -> Ints:
+        number = {label: index for index, label in enumerate(classes)}
+        return np.array([number[label] for label in self.labels], np.int64)
+
+    def group_numbers(self, thumbnails: Features | None) -> tuple[Ints, Grouping]:
+        """The given groups. Images without one are joined to their near-duplicates, if there are thumbnails."""
+        first: dict[str | int, int] = {}
+        keys = (row if group is None else group for row, group in enumerate(self.groups))
+        numbers = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.int64)
+        loose = np.flatnonzero([group is None for group in self.groups])
+        if thumbnails is not None and len(loose):
+            inferred = infer_groups(thumbnails[loose], self.label_numbers(self.classes)[loose])
+            numbers[loose] = len(numbers) + np.unique(inferred, return_inverse=True)[1]
+        if len(loose) < len(numbers):
+            return numbers, "given"
+        return numbers, "inferred" if len(np.unique(numbers)) < len(numbers) else "none"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A training run with every choice made. Making one checks all that needs no pixels."""
+
+    examples: Examples
+    recipe: Recipe
+    method: Method
+    costs: CostSpec
+    seed: int
+    costs_name: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        check_classes(self.examples.labels)
+        growing_costs(self.costs.matrix_for(self.examples.classes))
+        self.method.check(len(self.recipe.names()))
+
+
+def check_classes(labels: Sequence[str]) -> None:
+    counts = Counter(labels)
+    if len(counts) < 2:
+        found = f"only the class '{labels[0]}'" if labels else "no labelled image"
+        raise InvalidInput(f"There is {found} to train on. Add labelled images of at least two classes.")
+    if lone := sorted(label for label, count in counts.items() if count < 2):
+        raise InvalidInput(
+            f"Only one training image has the label {_listed(lone)}, and a class needs at least two. "
+            "Add images of that class, or relabel or delete the one."
+        )
+
+
+def training_set(
+    recipe: Recipe, features: Features, labels: Ints, groups: Ints, costs: CostSpec, classes: list[str], seed: int
+) -> TrainingSet:
+    families = families_of(recipe.descriptors, recipe.intake.bands)
+    return TrainingSet(features, labels, groups, costs.matrix_for(classes), seed, families)
+
+
+def held_out_of(training: TrainingSet, probabilities: Floats) -> tuple[HeldOut, Bools]:
+    """The predictions of the rows that could be held out, and which rows those are."""
+    known = ~np.isnan(probabilities).any(axis=1)
+    shares = np.bincount(training.labels) / len(training.labels)
+    kept = probabilities[known].astype(np.float64)
+    return HeldOut(shares, kept, training.labels[known], training.groups[known]), known
+
+
+def train(
+    plan: Plan, features: Features, thumbnails: Features | None, progress: Progress
+) -> tuple[Manifest, bytes]:
+    """The model's manifest and its file. `features` has a row for each example."""
+    examples, recipe, classes = plan.examples, plan.recipe, plan.examples.classes
+    groups, grouping = examples.group_numbers(thumbnails)
+    labels = examples.label_numbers(classes)
+    training = training_set(recipe, features, labels, groups, plan.costs, classes, plan.seed)
+    fit = plan.method.fit(training, progress)
+    progress("report", 0, 1)
+
+    held_out, known = held_out_of(training, fit.held_out)
+    rule = held_out.rule(plan.costs, classes)
+    native = fit.held_out_native[known] if plan.method.decision == "native" else None
+    mistakes = []
+    if known.any():
+        digests, files = ([each[row] for row in np.flatnonzero(known)] for each in (examples.digests, examples.files))
+        mistakes = costliest_mistakes(held_out.outcomes(rule, native), classes, digests, files)
+    manifest = Manifest(
+        classes=classes,
+        method=plan.method,
+        descriptors=recipe.descriptors,
+        descriptor_versions=[descriptor.version for descriptor in recipe.descriptors],
+        intake=recipe.intake,
+        costs=plan.costs,
+        costs_name=plan.costs_name,
+        seed=plan.seed,
+        form=fit.classifier.form,
+        report=Report(
+            images=len(labels),
+            class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),
+            grouping=grouping,
+            held_out=held_out.scores(rule, native),
+            min_recall=held_out.min_recall(plan.costs, rule) if native is None else None,
+            costliest_mistakes=mistakes,
+            members=fit.members,
+            search=fit.search,
+            notes=[*plan.notes, *plan.costs.warnings(), *_unestimated(classes, held_out)],
+        ),
+    )
+    probe = probe_features(recipe)
+    sections = {
+        "classifier": fit.classifier.arrays(),
+        "familiarity": learn_familiarity(features, groups, plan.seed).arrays(),
+        "held_out": vars(held_out),
+        "probe": {"features": probe, "probabilities": fit.classifier.probabilities(probe).astype(np.float64)},
+    }
+    arrays = {f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()}
+    arrays["trained_on"] = np.unique(fingerprints(examples.digests, examples.groups))
+    return manifest, pack(manifest, arrays)
+
+
+def _unestimated(classes: list[str], held_out: HeldOut) -> list[str]:
+    missing = [classes[number] for number in np.setdiff1d(np.arange(len(classes)), held_out.labels)]
+    if not missing:
+        return []
+    return [
+        f"No image of {_listed(missing)} could be held out, because each of these classes lies in one group. "
+        "Their recall, and their share of the cost, are not estimated. Add images from other groups."
+    ]
+
+
+def _listed(labels: list[str], most: int = 10) -> str:
+    rest = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(f"'{label}'" for label in labels[:most]) + rest
