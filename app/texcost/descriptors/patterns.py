@@ -50,9 +50,7 @@ def lbp_histograms(
             _sign_codes(plane, columns, start, taps[radius], codes)
             if map_each_pixel:
                 _map_codes(codes, neighbours, mapping)
-            _discard_margins(codes, columns, start, margins[radius], spare)
-            _discard_masked(codes, mask, columns, start, taps[radius], spare)
-            _tally(codes, counts)
+            _count(codes, mask, columns, start, taps[radius], margins[radius], counts)
         _fold(counts, bin_of, shares[radius * bins : (radius + 1) * bins])
     return shares
 
@@ -62,7 +60,7 @@ def completed_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps, ma
     """(radii * 2 * labels * labels,): joint shares of centre bit, magnitude label and sign label."""
     radii, neighbours = taps.shape[:2]
     labels = neighbours + 2
-    spare = bins = 2 * labels * labels
+    bins = 2 * labels * labels
     bin_of = np.arange(bins, dtype=np.uint32)
     bright = _mean_level(plane, mask)
 
@@ -70,7 +68,7 @@ def completed_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps, ma
     buffers = np.empty((2, _STRIP), np.uint32)
     for radius in range(radii):
         large = _mean_magnitude(plane, columns, mask, taps[radius], margins[radius])
-        counts = np.zeros((_LANES, spare + 1), np.int64)
+        counts = np.zeros((_LANES, bins + 1), np.int64)
         first = margins[radius] * (columns + 1)
         for start in range(first, plane.size - first, _STRIP):
             size = plane.size - first - start
@@ -80,9 +78,7 @@ def completed_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps, ma
             _map_codes(magnitudes, neighbours, RIU2)
             for i in range(codes.size):
                 codes[i] += (magnitudes[i] + (labels if centre[i] >= bright else 0)) * labels
-            _discard_margins(codes, columns, start, margins[radius], spare)
-            _discard_masked(codes, mask, columns, start, taps[radius], spare)
-            _tally(codes, counts)
+            _count(codes, mask, columns, start, taps[radius], margins[radius], counts)
         _fold(counts, bin_of, shares[radius * bins : (radius + 1) * bins])
     return shares
 
@@ -100,9 +96,7 @@ def compound_histograms(plane: Bytes, columns: int, mask: Bytes, taps: Taps) -> 
         _compound_codes(plane, columns, start, buffers[0][:size], buffers[1][:size])
         for half in range(2):
             codes = buffers[half][:size]
-            _discard_margins(codes, columns, start, margin, spare)
-            _discard_masked(codes, mask, columns, start, taps, spare)
-            _tally(codes, counts[half])
+            _count(codes, mask, columns, start, taps, margin, counts[half])
     shares = np.empty(2 * spare)
     for half in range(2):
         _fold(counts[half], bin_of, shares[half * spare : (half + 1) * spare])
@@ -135,7 +129,7 @@ def _sign_and_magnitude_codes(
         bit = np.uint32(1 << neighbour)
         pixels, weights = _reads(plane, columns, start, taps[neighbour])
         if weights[0] == WEIGHT_OF_ONE:
-            levels = np.uint8(_divide_up(large, WEIGHT_OF_ONE))
+            levels = np.uint8(_divide_up(int(large), WEIGHT_OF_ONE))
             for i in range(signs.size):
                 pixel, centre = pixels[0][i], pixels[4][i]
                 signs[i] |= bit if pixel >= centre else np.uint32(0)
@@ -281,6 +275,17 @@ def _count_ones(code: np.uint32) -> np.uint32:
     nibbles = np.uint32((pairs & 0x33333333) + (pairs >> 2 & 0x33333333))
     octets = np.uint32(nibbles + (nibbles >> 4) & 0x0F0F0F0F)
     return np.uint32(np.uint32(octets * 0x01010101) >> 24)
+
+
+@kernel
+def _count(
+    codes: Codes, mask: Bytes, columns: int, start: int, taps: Taps, margin: int, counts: Ints
+) -> None:
+    """Tally a strip, with the pixels that do not count in the last column of `counts`."""
+    spare = counts.shape[1] - 1
+    _discard_margins(codes, columns, start, margin, spare)
+    _discard_masked(codes, mask, columns, start, taps, spare)
+    _tally(codes, counts)
 
 
 @kernel

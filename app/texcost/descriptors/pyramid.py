@@ -29,7 +29,7 @@ def size_before_halving(size: int, times: int) -> int:
 
 def patch_before_halving(size: int, times: int) -> int:
     """The side of a patch of mask that leaves `size` after that many halvings, wherever the patch lies."""
-    lost = _WEIGHTS.shape[1] - 1
+    lost = len(_WEIGHTS[0]) - 1
     return ((size + lost) << times) - lost
 
 
