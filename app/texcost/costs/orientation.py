@@ -1,0 +1,74 @@
+"""Reads from a table's own words which side holds the true classes and which the predictions."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from texcost.errors import InvalidInput
+from texcost.tables import heading_words
+
+Role = Literal["true", "predicted"]
+
+_ROLES: dict[Role, re.Pattern[str]] = {
+    "true": re.compile(
+        r"tru(e|th)|(ground)?truth|gt|actuals?|real|reality|reference|observed|ist|wahr\w*|tats[aä]\w+"
+        r"|vraie?s?|r[ée]el(le)?s?|verdader[oa]"
+    ),
+    "predicted": re.compile(
+        r"pr[eé]d|preds|pr[eé]di[ct]\w*|decision|decided|classified|assigned|called|output|estimated?"
+        r"|vorher(ge)?sag\w*|prognos\w+"
+    ),
+}
+_AXES = {
+    "rows": re.compile(r"rows?|down|zeilen?|lignes?"),
+    "columns": re.compile(r"col(umn)?s?|across|spalten?|colonnes?"),
+}
+
+
+def roles_in(text: str) -> list[Role]:
+    words = heading_words(text)
+    return list(dict.fromkeys(role for word in words for role in _ROLES if _ROLES[role].fullmatch(word)))
+
+
+def rows_are_predictions(
+    corner: str, beside: Iterable[str], above: Iterable[str], titles: Iterable[str], name: str
+) -> bool:
+    """`beside` are captions of the rows, and `above` of the columns. Rows are true classes if none says."""
+    claims = {text: _stated_row_role(text) for text in titles}
+    claims |= {text: _row_role(text) for text in beside}
+    # A lone role in the corner names the rows, unless they have a caption of their own.
+    if _stated_row_role(corner) or len(roles_in(corner)) > 1 or not any(map(_row_role, beside)):
+        claims[corner] = _row_role(corner)
+    for text in above:
+        if len(roles := roles_in(text)) == 1 and not _stated_row_role(text):
+            claims[f"{text} "] = _other(roles[0])
+    witnesses = {role: text.strip() for text, role in claims.items() if role}
+    if len(witnesses) > 1:
+        raise InvalidInput(
+            f"{name}: {witnesses['true']!r:.80} says that the rows are true classes, but "
+            f"{witnesses['predicted']!r:.80} says that they are predictions. Remove one."
+        )
+    return "predicted" in witnesses
+
+
+def _row_role(text: str) -> Role | None:
+    """As in `true/predicted`, the first role names the rows, unless the text says which is which."""
+    return _stated_row_role(text) or next(iter(roles_in(text)), None)
+
+
+def _stated_row_role(text: str) -> Role | None:
+    """Reads `rows: predicted`, `true (columns)` or `predicted ->`, pairing roles and axes in their order."""
+    words = heading_words(re.sub("→|->|►|▶", " columns ", re.sub("[↓▼]", " rows ", text)))
+    axes = list(dict.fromkeys(axis for word in words for axis in _AXES if _AXES[axis].fullmatch(word)))
+    roles = roles_in(text)
+    if not axes or not roles:
+        return None
+    role = roles[0]
+    if len(roles) > len(axes):
+        clauses = re.split(r"[/\\,;|]| vs\.? | and ", text)
+        return next(filter(None, map(_stated_row_role, clauses)), None) if len(clauses) > 1 else None
+    return role if axes[0] == "rows" else _other(role)
+
+
+def _other(role: Role) -> Role:
+    return "predicted" if role == "true" else "true"

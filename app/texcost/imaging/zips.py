@@ -1,0 +1,75 @@
+"""Names and bytes of zip members."""
+
+import bz2
+import copy
+import lzma
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from texcost.errors import InvalidInput
+
+ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    EOFError,
+    OSError,
+    ValueError,
+    NotImplementedError,
+    struct.error,
+    OverflowError,
+)
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+
+# zipfile's own bzip2 and LZMA readers expand all that they are given, whatever size the member declares.
+_EXPANDERS: dict[int, Callable[[bytes, int], bytes]] = {
+    zipfile.ZIP_STORED: lambda packed, _: packed,
+    zipfile.ZIP_DEFLATED: lambda packed, most: zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, most),
+    zipfile.ZIP_BZIP2: lambda packed, most: bz2.BZ2Decompressor().decompress(packed, most),
+    # A .lzma file has the same five bytes of properties, then a size, which may be "unknown".
+    zipfile.ZIP_LZMA: lambda packed, most: lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(
+        packed[4:9] + b"\xff" * 8 + packed[9:], most
+    ),
+}
+
+
+def member_name(info: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without the flag that says so. The format's default is CP437."""
+    if info.flag_bits & _UTF8_NAME:
+        return info.filename
+    try:
+        return info.filename.encode("cp437").decode("utf-8")
+    except UnicodeError:
+        return info.filename
+
+
+def member_reader(
+    archive: zipfile.ZipFile,
+    info: zipfile.ZipInfo,
+    lock: AbstractContextManager[object],
+    path: str,
+    name: str,
+) -> Callable[[], bytes]:
+    """Only fetching the packed bytes holds `lock`, so threads expand members side by side."""
+    if info.flag_bits & _ENCRYPTED:
+        raise InvalidInput(f"{name} is encrypted. Pack it again without a password.")
+    if info.compress_type not in _EXPANDERS:
+        method = zipfile.compressor_names.get(info.compress_type, f"method {info.compress_type}")  # type: ignore[attr-defined]
+        raise InvalidInput(f"{name} is compressed with {method}. Pack it again with Deflate, or as a tar.")
+
+    def read() -> bytes:
+        as_stored = copy.copy(info)
+        as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, info.compress_size
+        del as_stored.CRC
+        try:
+            with lock:
+                packed = archive.read(as_stored)
+            data = _EXPANDERS[info.compress_type](packed, info.file_size) if info.file_size else b""
+            if len(data) != info.file_size or zlib.crc32(data) != info.CRC:
+                raise zipfile.BadZipFile("wrong checksum")
+        except (*ZIP_ERRORS, zlib.error, lzma.LZMAError) as error:
+            raise InvalidInput(f"{path} is damaged inside {name} ({error}). Pack it again.") from error
+        return data
+
+    return read
