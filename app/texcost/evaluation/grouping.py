@@ -1,16 +1,104 @@
 """Groups of near-duplicate images, for datasets that give none."""
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtri
 
-from texcost.arrays import Features, Ints
+from texcost.arrays import Bools, Features, Floats, Ints
+
+_CORRELATIONS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+"""Images join at the first. A group that is too loose or too large is taken apart at the next."""
+_LEAST_MEAN_CORRELATION = 0.35
+_LARGEST_SHARE = 2 / 3
+_CHANCE_DEVIATIONS = 4.0
+
+_BLOCK = 512
+_MOST_EXACT = 4096
+_SKETCH_LENGTH = 160
 
 
 def infer_groups(thumbnails: Features, labels: Ints) -> Ints:
-    """(rows,), a number that near-duplicates of one class share and that no other row has."""
+    """(rows,), a number that near-duplicates of one class share and that no other row has.
+
+    `thumbnails` is (rows, values), with rows of length 1 or 0, so that their products are correlations.
+    """
     groups = np.arange(len(labels))
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        _, joined = connected_components(thumbnails[rows] @ thumbnails[rows].T > 0.7)
-        groups[rows] = rows[joined]
+        if len(rows) > 2:
+            groups[rows] = rows[_group_class(thumbnails[rows])]
     return groups
+
+
+def _group_class(thumbnails: Features) -> Ints:
+    """(rows,), the first row of each row's group."""
+    rng = np.random.default_rng(0)
+    count = len(thumbnails)
+    rows, matches, correlations = _best_matches(thumbnails, rng)
+    chance = _chance_correlations(thumbnails, rng)
+    correlations[correlations < np.maximum(chance[rows], chance[matches])] = 0
+    groups, unsettled = np.arange(count), np.ones(count, bool)
+    for least in _CORRELATIONS:
+        kept = unsettled[rows] & (correlations >= least)
+        links = coo_array((correlations[kept], (rows[kept], matches[kept])), shape=(count, count))
+        _, component = connected_components(links, directed=False)
+        settled = unsettled & _sound(thumbnails, component)[component]
+        _, first = np.unique(component, return_index=True)
+        groups[settled] = first[component[settled]]
+        unsettled &= ~settled
+        if not unsettled.any():
+            break
+    return groups
+
+
+def _best_matches(thumbnails: Features, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+    """Each row's likest earlier row and likest later row, as (rows, matches, correlations).
+
+    These two links a row connect any set of near-duplicates, whereas all their pairs may not fit in memory.
+    """
+    count, points = len(thumbnails), thumbnails
+    if count > _MOST_EXACT:
+        basis, _ = np.linalg.qr(rng.standard_normal((thumbnails.shape[1], _SKETCH_LENGTH)))
+        points = thumbnails @ basis.astype(np.float32)
+    earlier = _likest_earlier(points)
+    later = count - 1 - _likest_earlier(points[::-1].copy())[::-1]
+    correlations = [np.einsum("ij,ij->i", thumbnails, thumbnails[match]) for match in (earlier, later)]
+    return (
+        np.tile(np.arange(count), 2),
+        np.concatenate([earlier, later]),
+        np.concatenate(correlations, dtype=np.float64),
+    )
+
+
+def _likest_earlier(points: Features) -> Ints:
+    """(rows,). The first row is matched with itself."""
+    matches = np.empty(len(points), np.int64)
+    for start in range(0, len(points), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        products = points[block] @ points[: block.stop].T
+        products[:, block][~np.tri(len(products), k=-1, dtype=bool)] = -np.inf
+        matches[block] = products.argmax(axis=1)
+    return matches
+
+
+def _chance_correlations(thumbnails: Features, rng: np.random.Generator) -> Floats:
+    """(rows,), how like each image another of its class may be by chance: high for weaves and tiny images."""
+    others = thumbnails[rng.permutation(len(thumbnails))[:128]]
+    # A low quantile, since the image itself and its duplicates may be most of a small class.
+    share = 1 - _LARGEST_SHARE
+    typical = np.quantile(np.abs(thumbnails @ others.T), share, axis=1, method="lower")
+    deviation = np.arctanh(np.minimum(typical, 0.99)) / ndtri((1 + share) / 2)
+    chance: Floats = np.minimum(np.tanh(_CHANCE_DEVIATIONS * deviation), _CORRELATIONS[-1])
+    return chance
+
+
+def _sound(thumbnails: Features, component: Ints) -> Bools:
+    """(components,), false for a chain whose ends are unalike, and for most of a class."""
+    sizes = np.bincount(component)
+    members = coo_array((np.ones(len(component), np.float32), (component, np.arange(len(component)))))
+    sums = members.tocsr() @ thumbnails
+    pair_total = np.einsum("ij,ij->i", sums, sums) - sizes
+    tight = pair_total >= _LEAST_MEAN_CORRELATION * sizes * (sizes - 1)
+    sound: Bools = (sizes == 1) | (tight & (sizes <= _LARGEST_SHARE * len(component)))
+    return sound
