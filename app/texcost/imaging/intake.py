@@ -268,7 +268,9 @@ def intake_notes(profiles: Mapping[str, ImageProfile], intake: Intake) -> list[s
         note(lambda each: each.gray, "Trained in colour, with gray copied to red, green and blue in {}.")
     elif intake.bands == 1 and any(each.bands == 3 for each in profiles.values()):
         notes.append("Trained in gray: colour images are converted by luma.")
-        note(lambda each: each.gray, 'There is no colour in {}. To use colour anyway, set "colour": "colour".')
+        note(
+            lambda each: each.gray, 'There is no colour in {}. To use colour anyway, set "colour": "colour".'
+        )
     span = intake.intensity_range
     if intake.depth != "uint8" or span != IntensityRange(0, 255):
         notes.append(f"In every {_depth(intake.depth)} image, the values {span} become levels 0 to 255.")

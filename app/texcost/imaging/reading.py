@@ -1,14 +1,17 @@
 """From a file or an array to an image."""
 
-import io
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
+from texcost.arrays import Bools
+from texcost.errors import InvalidInput
+from texcost.imaging.conversions import checked_mask, from_bands, normalised
+from texcost.imaging.formats.catalogue import JPEG, decode, format_of
+from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
 
@@ -23,15 +26,73 @@ def read_image(
     frame: int | None = None,
     limits: ImagingLimits = _DEFAULT_LIMITS,
 ) -> Image:
-    file = PIL.Image.open(io.BytesIO(source if isinstance(source, bytes) else Path(source).read_bytes()))
-    file.seek(frame or 0)
-    image = as_image(np.asarray(file if file.mode in ("L", "I;16", "F") else file.convert("RGB")))
-    return image if mask is None else Image(image.pixels, as_image(mask).pixels != 0)
+    """Decode a file, given by its path or as bytes. The content decides the format.
+
+    `mask` has the upright image's size, and is non-zero where a pixel counts.
+    `frame` counts from 0, and is needed where the file holds several frames or pages.
+    """
+    request = Request(limits, frame)
+    image = decode(_content(source, request), request)
+    if mask is None:
+        return image
+    try:
+        inside = _read_mask(mask, Request(limits, frame, one_frame_serves_all=True))
+    except InvalidInput as error:
+        raise type(error)(f"The mask cannot be used. {error}") from error
+    if inside.shape != image.pixels.shape[:2]:
+        raise InvalidInput(
+            f"The mask is {inside.shape[1]} x {inside.shape[0]} pixels, but the image is "
+            f"{image.pixels.shape[1]} x {image.pixels.shape[0]}. Give a mask of the image's size."
+        )
+    inside = inside if image.mask is None else inside & image.mask
+    return Image(image.pixels, checked_mask(inside, "The mask is zero wherever the image has data"))
 
 
 def as_image(source: Image | NDArray[Any] | Source) -> Image:
+    """An image from whatever form a caller has it in. Arrays are (rows, columns[, bands]), in R, G, B order."""
     if isinstance(source, Image):
         return source
     if not isinstance(source, np.ndarray):
         return read_image(source)
-    return Image(source[:, :, 0].copy() if source.ndim == 3 and (source == source[:, :, :1]).all() else source)
+    return normalised(_from_array(source))
+
+
+def _from_array(array: NDArray[Any]) -> Image:
+    if array.ndim not in (2, 3) or not array.size or array.shape[2:] > (_DEFAULT_LIMITS.max_bands,):
+        raise InvalidInput(
+            f"The array has shape {array.shape}. Give one image as (rows, columns), or as "
+            f"(rows, columns, bands) with up to {_DEFAULT_LIMITS.max_bands} bands."
+        )
+    image = from_bands(np.asarray(array))
+    if type(array) is np.ndarray or not np.ma.is_masked(array):
+        return image
+    inside = ~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2)
+    return Image(image.pixels, inside if image.mask is None else inside & image.mask)
+
+
+def _content(source: Source, request: Request) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        request.check_bytes(len(source))
+        return bytes(source)
+    if not isinstance(source, str | PathLike):
+        raise InvalidInput(f"An image is a path, bytes or a NumPy array, not {type(source).__name__}.")
+    path = Path(source)
+    try:
+        request.check_bytes(path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"The file cannot be opened: {error.strerror}.") from error
+
+
+def _read_mask(source: Source | NDArray[Any], request: Request) -> Bools:
+    if isinstance(source, np.ndarray):
+        mask, lossy = as_image(source), False
+    else:
+        data = _content(source, request)
+        mask, lossy = decode(data, request), format_of(data) is JPEG
+    values = mask.pixels if mask.bands == 1 else np.abs(mask.pixels).max(axis=2)
+    if mask.mask is not None and not values.any():
+        # A region painted in black on a transparent layer.
+        return mask.mask
+    # JPEG leaves faint ripples around every edge.
+    return np.asarray(values > values.max() / 2 if lossy else values != 0)

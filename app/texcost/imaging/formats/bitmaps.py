@@ -1,0 +1,90 @@
+"""BMP, GIF, WebP, AVIF, Sun raster and animated PNG: the formats whose headers Pillow reads.
+
+Each is opened through its own class. `PIL.Image.open` would apply Pillow's process-wide pixel limit.
+"""
+
+import io
+import struct
+
+import cv2
+import imagecodecs
+import numpy as np
+from PIL import (
+    AvifImagePlugin,
+    BmpImagePlugin,
+    GifImagePlugin,
+    PngImagePlugin,
+    SunImagePlugin,
+    WebPImagePlugin,
+)
+from PIL.ImageFile import ImageFile
+
+from texcost.imaging.conversions import upright, without_alpha
+from texcost.imaging.formats import exif
+from texcost.imaging.formats.request import Request
+from texcost.imaging.image import Image
+
+
+def decode_bmp(data: bytes, request: Request) -> Image:
+    start, header, columns, rows, _, bits, compression = struct.unpack_from("<IIiiHHI", data, 10)
+    whole = start + abs(rows) * ((columns * bits + 31) // 32 * 4) <= len(data)
+    if header >= 40 and bits in (8, 24) and compression == 0 and whole:
+        request.check_size(abs(rows), columns)
+        request.choose_frame(1)
+        # OpenCV is several times faster on the plain kinds.
+        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
+            return Image(pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
+    return _read(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), request)
+
+
+def decode_gif(data: bytes, request: Request) -> Image:
+    columns, rows = struct.unpack_from("<HH", data, 6)
+    request.check_size(rows, columns)
+    return _read(GifImagePlugin.GifImageFile(io.BytesIO(data)), request)
+
+
+def decode_webp(data: bytes, request: Request) -> Image:
+    # Pillow allocates the canvas as it opens the file.
+    if data[12:16] == b"VP8X":
+        request.check_size(*(int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24)))
+    elif data[12:16] == b"VP8L":
+        (size,) = struct.unpack_from("<I", data, 21)
+        request.check_size((size >> 14 & 0x3FFF) + 1, (size & 0x3FFF) + 1)
+    else:
+        columns, rows = struct.unpack_from("<HH", data, 26)
+        request.check_size(rows & 0x3FFF, columns & 0x3FFF)
+    return _read(WebPImagePlugin.WebPImageFile(io.BytesIO(data)), request)
+
+
+def decode_sun(data: bytes, request: Request) -> Image:
+    return _read(SunImagePlugin.SunImageFile(io.BytesIO(data)), request)
+
+
+def decode_animated_png(data: bytes, request: Request) -> Image:
+    return _read(PngImagePlugin.PngImageFile(io.BytesIO(data)), request)
+
+
+def decode_avif(data: bytes, request: Request) -> Image:
+    file = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
+    frame = _frame(file, request)
+    # Pillow would cut 10 and 12 bits to 8.
+    pixels = imagecodecs.avif_decode(data, frame, numthreads=1)
+    image = without_alpha(pixels) if pixels.shape[2:] in ((2,), (4,)) else Image(pixels)
+    return upright(image, exif.orientation(file.info.get("exif", b"")))
+
+
+def _frame(file: ImageFile, request: Request) -> int:
+    request.check_size(file.height, file.width)
+    return request.choose_frame(getattr(file, "n_frames", 1))
+
+
+def _read(file: ImageFile, request: Request) -> Image:
+    for frame in range(1, _frame(file, request) + 1):
+        file.seek(frame)
+        # A frame of a GIF may enlarge the canvas.
+        request.check_size(file.height, file.width)
+    if file.has_transparency_data:
+        image = without_alpha(np.asarray(file.convert("RGBA")))
+    else:
+        image = Image(np.asarray(file if file.mode in ("L", "RGB") else file.convert("RGB")))
+    return upright(image, exif.orientation(file.info.get("exif", b"")))

@@ -1,0 +1,88 @@
+"""JPEG at 8 and 12 bits, lossless JPEG and JPEG-LS."""
+
+import re
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from texcost.imaging.conversions import from_cmyk, upright
+from texcost.imaging.formats import exif
+from texcost.imaging.formats.request import Request
+from texcost.imaging.image import Image
+
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
+_JFIF, _EXIF, _ADOBE, _SCAN, _JPEG_LS = 0xE0, 0xE1, 0xEE, 0xDA, 0xF7
+_LOSSLESS = {0xC3, 0xC7, 0xCB, 0xCF, _JPEG_LS}
+_FRAMES = {0xC0, 0xC1, 0xC2, 0xC5, 0xC6, 0xC9, 0xCA, 0xCD, 0xCE} | _LOSSLESS
+_HARMLESS = re.compile("extraneous bytes|JFIF revision|Invalid SOS parameters|Adobe color transform")
+"""Warnings that sound files from some cameras raise. Any other means that pixels are missing or wrong."""
+
+
+@dataclass(frozen=True)
+class Header:
+    process: int
+    bits: int
+    rows: int
+    columns: int
+    bands: int
+    names_colour_space: bool
+    exif: bytes
+
+    @property
+    def lossless(self) -> bool:
+        return self.process in _LOSSLESS
+
+
+def decode(data: bytes, request: Request) -> Image:
+    """The first picture of a phone's multi-picture file is the photo: the rest are previews and gain maps."""
+    header = read_header(data)
+    request.check_size(header.rows, header.columns, header.bands)
+    request.choose_frame(1)
+    pixels = decode_samples(data, header)
+    if header.bands == 4 and not header.lossless:
+        # Photoshop stores inks inverted, and other writers follow it.
+        pixels = from_cmyk(~pixels)
+    return upright(Image(pixels), exif.orientation(header.exif))
+
+
+def read_header(data: bytes) -> Header:
+    place, frame, named, tags = 2, None, False, b""
+    while found := _MARKER.search(data, place):
+        marker, start = data[found.end() - 1], found.end() + 2
+        place = found.end() + max(2, int.from_bytes(data[found.end() : start]))
+        if marker in _FRAMES and frame is None:
+            frame = (marker, *struct.unpack_from(">BHHB", data, start))
+            named |= data[start + 6 : place : 3] == b"RGB"
+        elif marker == _EXIF and not tags and data.startswith(b"Exif\0\0", start):
+            tags = data[start:place]
+        elif marker in (_JFIF, _ADOBE):
+            named |= data.startswith((b"JFIF", b"Adobe"), start)
+        elif marker == _SCAN:
+            # Decoders fill a missing end with gray. The search starts here because thumbnails have ends too.
+            if frame is None or data.rfind(b"\xff\xd9", place) < 0:
+                break
+            return Header(*frame, names_colour_space=named, exif=tags)
+    raise ValueError("it ends before the image does")
+
+
+def decode_samples(data: bytes, header: Header, *, stored_as_rgb: bool = False) -> NDArray[Any]:
+    """Lossless samples as they are stored. Lossy colour as R, G, B, from YCbCr unless `stored_as_rgb`."""
+    if header.process == _JPEG_LS:
+        pixels = imagecodecs.jpegls_decode(data)
+        planar = pixels.ndim == 3 and pixels.shape != (header.rows, header.columns, header.bands)
+        return np.moveaxis(pixels, 0, 2) if planar else pixels
+    if header.lossless or header.bits != 8 or stored_as_rgb:
+        space = "RGB" if header.bands == 3 and (header.lossless or stored_as_rgb) else None
+        return np.asarray(imagecodecs.jpeg_decode(data, colorspace=space, outcolorspace=space))
+    space = {1: "GRAY", 4: "CMYK"}.get(header.bands, "RGB")
+    try:
+        return np.asarray(simplejpeg.decode_jpeg(data, space, strict=True))
+    except ValueError as warning:
+        if not _HARMLESS.search(str(warning)) and "subsampling" not in str(warning):
+            raise
+    return np.asarray(imagecodecs.jpeg8_decode(data))

@@ -1,0 +1,70 @@
+"""PNG and animated PNG."""
+
+import struct
+import zlib
+from typing import Any
+
+import cv2
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+
+from texcost.errors import InvalidInput
+from texcost.imaging.conversions import upright, without_alpha
+from texcost.imaging.formats import exif
+from texcost.imaging.formats.request import Request
+from texcost.imaging.image import Image
+
+_GRAY, _GRAY_ALPHA = 0, 4
+
+
+def decode(data: bytes, request: Request) -> Image:
+    columns, rows, bits, colour = struct.unpack_from(">IIBB", data, 16)
+    request.check_size(rows, columns)
+    chunks = _chunks(data)
+    if b"acTL" in chunks and bits <= 8:
+        from texcost.imaging.formats.bitmaps import decode_animated_png
+
+        return decode_animated_png(data, request)
+    if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) > 1:
+        raise InvalidInput("The file is a 16-bit PNG animation. Save it as a TIFF stack, or send one frame.")
+    request.choose_frame(1)
+    transparent = chunks.get(b"tRNS")
+    # libspng is the quickest, but offers few output forms. The libpng of imagecodecs leaks on a bad file.
+    if bits <= 8 and (colour == _GRAY or (colour != _GRAY_ALPHA and transparent is None)):
+        pixels = imagecodecs.spng_decode(data)
+    else:
+        pixels = _through_opencv(data)
+    image = without_alpha(pixels) if pixels.shape[2:] == (4,) else Image(pixels)
+    if colour == _GRAY and transparent is not None:
+        image = Image(pixels, pixels != int.from_bytes(transparent) * max(1, 255 // ((1 << bits) - 1)))
+    return upright(image, exif.orientation(bytes(chunks.get(b"eXIf", b""))))
+
+
+def _through_opencv(data: bytes) -> NDArray[Any]:
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise ValueError("its pixels cannot be decoded")
+    if pixels.ndim == 2:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, pixels)
+
+
+def _chunks(data: bytes) -> dict[bytes, memoryview]:
+    """The first chunk of each kind, once those that make up the pixels have passed their checksums."""
+    view, place = memoryview(data), 8
+    chunks: dict[bytes, memoryview] = {}
+    while b"IEND" not in chunks and place + 12 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, place)
+        end = place + 8 + length
+        if end + 4 > len(data):
+            raise ValueError("it ends inside a chunk")
+        if (kind == b"IHDR") != (place == 8):
+            raise ValueError("its header is out of place")
+        if kind in (b"IHDR", b"IDAT", b"PLTE", b"tRNS") and zlib.crc32(
+            view[place + 4 : end]
+        ) != int.from_bytes(view[end : end + 4]):
+            raise ValueError("a checksum is wrong")
+        chunks.setdefault(kind, view[place + 8 : end])
+        place = end + 4
+    return chunks

@@ -1,0 +1,49 @@
+"""What a decoder is asked for, and the checks it makes on a header before it decodes."""
+
+from dataclasses import dataclass
+
+from texcost.errors import InvalidInput, LimitExceeded
+from texcost.imaging.limits import ImagingLimits
+
+
+@dataclass(frozen=True)
+class Request:
+    limits: ImagingLimits
+    frame: int | None = None
+    one_frame_serves_all: bool = False
+    """True for a mask, which may be one plane for a whole stack."""
+
+    def choose_frame(self, count: int) -> int:
+        if count < 1:
+            raise ValueError("it holds no image")
+        if count == 1 and (self.frame is None or self.one_frame_serves_all):
+            return 0
+        if self.frame is None:
+            raise InvalidInput(
+                f"The file holds {count} frames or pages. Choose one with frame, from 0 to {count - 1}."
+            )
+        if not 0 <= self.frame < count:
+            held = "1 frame" if count == 1 else f"{count} frames"
+            raise InvalidInput(f"There is no frame {self.frame}. The file holds {held}, counted from 0.")
+        return self.frame
+
+    def check_size(self, rows: int, columns: int, bands: int = 1) -> None:
+        if min(rows, columns, bands) < 1:
+            raise ValueError(f"its header declares {columns} x {rows} pixels in {bands} bands")
+        if rows * columns > self.limits.max_pixels:
+            raise LimitExceeded(
+                f"The image is {columns} x {rows} pixels, over the limit of {self.limits.max_pixels:,}. "
+                "Cut it into tiles, or raise TEXCOST_MAX_PIXELS."
+            )
+        if bands > self.limits.max_bands:
+            raise LimitExceeded(
+                f"The image has {bands} bands, over the limit of {self.limits.max_bands}. "
+                "Keep fewer bands, or raise TEXCOST_MAX_BANDS."
+            )
+
+    def check_bytes(self, size: int) -> None:
+        if size > self.limits.max_file_bytes:
+            raise LimitExceeded(
+                f"The file holds more than the limit of {self.limits.max_file_bytes:,} bytes. "
+                "Send a smaller one, or raise TEXCOST_MAX_FILE_BYTES."
+            )

@@ -1,0 +1,226 @@
+"""TIFF of every kind, read by its axes: BigTIFF, OME, ImageJ, GeoTIFF and slides."""
+
+import io
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+
+from texcost.arrays import Bools
+from texcost.errors import InvalidInput
+from texcost.imaging import conversions
+from texcost.imaging.formats.exif import ORIENTATION
+from texcost.imaging.formats.request import Request
+from texcost.imaging.image import Image, strips
+
+_GDAL_NODATA = 42113
+_SIDE_IMAGES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_COLOUR_BANDS = {
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """The pages that hold one image's bands, by their place in `series`."""
+
+    series: Any
+    pages: list[int]
+    transposed: bool = False
+    """Whether each page is one row of the image."""
+
+
+def decode(data: bytes, request: Request) -> Image:
+    # Without _multifile=False, OME metadata could name files on this machine to be opened.
+    with tifffile.TiffFile(io.BytesIO(data), _multifile=False) as file:
+        pages: list[Any] = list(file.pages)
+        _check_chain(file, data)
+        if pages[0].is_dng or (pages[0].is_reduced and pages[0].subifds) or data[8:11] == b"CR\x02":
+            raise InvalidInput("The file is a camera raw image. Develop it to TIFF or PNG.")
+        frames = _frames(file, pages, request, len(data))
+        frame = frames[request.choose_frame(len(frames))]
+        page = frame.series[0].keyframe
+        samples = _samples(frame, page, data, request)
+        image = _interpreted(samples, page)
+        for valid in _has_data(samples, page), _stored_mask(pages, page, data) if len(frames) == 1 else None:
+            if valid is not None:
+                image = Image(image.pixels, valid if image.mask is None else valid & image.mask)
+        return conversions.upright(image, int(page.tags.valueof(ORIENTATION, 1)))
+
+
+def _check_chain(file: Any, data: bytes) -> None:
+    """tifffile stops quietly at a page that lies past the end, which would pass a cut stack off as whole."""
+    if not len(file.pages):
+        raise ValueError("it holds no page")
+    place = file.pages.next_page_offset
+    link = data[place : place + file.tiff.offsetsize]
+    if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= len(data):
+        raise ValueError("it ends before its last page")
+
+
+def _frames(file: Any, pages: list[Any], request: Request, file_bytes: int) -> list[_Frame]:
+    """The images at full resolution, without thumbnails, pyramid levels, masks and slide labels."""
+    # Of a file with no metadata, tifffile regroups pages by size and takes any smaller one for a pyramid level.
+    if not file.flags & {
+        "ome",
+        "imagej",
+        "shaped",
+        "svs",
+        "qpi",
+        "ndpi",
+        "scn",
+        "bif",
+        "lsm",
+        "stk",
+        "fluoview",
+    }:
+        images = [page for page in pages if not page.is_mask]
+        return [_Frame([page], [0]) for page in [page for page in images if not page.is_reduced] or images]
+    wanted = [each for each in file.series if each.name.lower() not in _SIDE_IMAGES] or file.series
+    wanted = [each for each in wanted if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or wanted
+    return [frame for series in wanted for frame in _frames_of(series, request, file_bytes)]
+
+
+def _frames_of(series: Any, request: Request, file_bytes: int) -> list[_Frame]:
+    page, shape, axes = series.keyframe, series.shape, series.axes
+    count = math.prod(shape) // page.size
+    if count > len(series) and count * page.nbytes > file_bytes:
+        raise ValueError(f"it declares {count} planes and holds {len(series)}")
+    # Told nothing of bands, tifffile saves (rows, columns, bands) as one narrow page per row.
+    if axes == "QYX" and shape[2] <= request.limits.max_bands < min(shape[:2]):
+        return [_Frame(series, list(range(count)), transposed=True)]
+    outer = next(length for length in range(len(shape) + 1) if math.prod(shape[:length]) == count)
+    places = np.arange(count).reshape(shape[:outer])
+    channels = [axis for axis in range(outer) if axes[axis] in "CES"]
+    places = np.moveaxis(places, channels, range(outer - len(channels), outer))
+    bands = math.prod(shape[axis] for axis in channels)
+    return [_Frame(series, pages) for pages in places.reshape(-1, bands).tolist()]
+
+
+def _samples(frame: _Frame, page: Any, data: bytes, request: Request) -> NDArray[Any]:
+    """(rows, columns, samples)."""
+    if frame.transposed:
+        request.check_size(len(frame.pages), page.imagelength, page.imagewidth)
+    else:
+        request.check_size(page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages))
+    if page.is_tiled and page.tilelength * page.tilewidth * page.tiledepth > 1 << 20:
+        request.check_size(page.tilelength * page.tiledepth, page.tilewidth)
+    if page.imagedepth > 1:
+        raise InvalidInput("The TIFF page is a volume. Save it with one page for each slice.")
+    if page.photometric not in _COLOUR_BANDS:
+        name = getattr(page.photometric, "name", page.photometric)
+        raise InvalidInput(f"The TIFF's colour space is {name}. Save it as gray or RGB.")
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise InvalidInput(
+            f"The TIFF's compression is {name}, which is not read. Save it with Deflate or LZW."
+        )
+    if page.is_subsampled and page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+        raise InvalidInput("The TIFF holds subsampled YCbCr outside JPEG. Save it as RGB.")
+    planes = [_plane(frame.series, place, data) for place in frame.pages]
+    if frame.transposed:
+        return np.stack(planes)[..., 0]
+    return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
+
+
+def _plane(series: Any, place: int, data: bytes) -> NDArray[Any]:
+    first = series[0].keyframe
+    if place >= len(series):
+        # ImageJ describes only the first page of a large stack.
+        dtype = first.dtype.newbyteorder(first.parent.byteorder)
+        stored = np.frombuffer(data, dtype, first.size, series.dataoffset + place * first.nbytes).copy()
+    else:
+        page = series[place]
+        if page is None:
+            raise InvalidInput("The OME-TIFF keeps this plane in another file. Export it as a single file.")
+        segments = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+        if len(segments) < math.prod(first.chunked) or any(sum(segment) > len(data) for segment in segments):
+            raise ValueError("it ends before the image does")
+        if first.compression == COMPRESSION.JPEG and not first.is_ndpi:
+            _check_jpeg_segments(first, segments, data)
+        stored = page.asarray(maxworkers=1)
+    separate, _, rows, columns, together = first.shaped
+    return np.moveaxis(stored.reshape(separate, rows, columns, together), 0, 2).reshape(rows, columns, -1)
+
+
+def _check_jpeg_segments(page: Any, segments: list[tuple[int, int]], data: bytes) -> None:
+    """Each segment declares its own size, which the decoder would allocate."""
+    from texcost.imaging.formats.jpeg import read_header
+
+    for offset, length in segments:
+        if length:
+            header = read_header(data[offset : offset + length])
+            if header.rows * header.columns > max(4 * math.prod(page.chunks), 1 << 20):
+                raise ValueError("a JPEG segment is larger than its tile")
+
+
+def _interpreted(samples: NDArray[Any], page: Any) -> Image:
+    colour, bits = page.photometric, int(np.max(page.bitspersample))
+    if samples.shape[2] < _COLOUR_BANDS[colour]:
+        raise ValueError(f"{samples.shape[2]} samples cannot hold {colour.name}")
+    image = _alpha_apart(samples, page)
+    pixels = image.pixels
+    if colour == PHOTOMETRIC.PALETTE and pixels.shape[2] == 1:
+        pixels = conversions.from_palette(pixels[:, :, 0], page.colormap.T)
+    elif colour == PHOTOMETRIC.SEPARATED:
+        if pixels.shape[2] != 4:
+            raise InvalidInput(f"The TIFF holds {pixels.shape[2]} inks. Save it as CMYK or RGB.")
+        pixels = conversions.from_cmyk(pixels)
+    elif colour == PHOTOMETRIC.YCBCR and (page.compression not in _JPEG or page.planarconfig == 2):
+        pixels = conversions.from_ycbcr(pixels)
+    elif not isinstance(page.bitspersample, tuple):
+        # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
+        if colour == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
+            pixels = conversions.inverted(pixels, bits)
+        pixels = conversions.widened(pixels, bits)
+    return Image(pixels, image.mask)
+
+
+def _alpha_apart(samples: NDArray[Any], page: Any) -> Image:
+    kind = page.extrasamples[-1] if page.extrasamples and samples.shape[2] == page.samplesperpixel else None
+    if kind not in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA):
+        return Image(samples)
+    alpha = samples[:, :, -1:]
+    # GDAL and tifffile label the fourth of four bands as opacity by default, even where it is infrared.
+    if kind == EXTRASAMPLE.UNASSALPHA and not (
+        conversions.ends_in_alpha(samples[:, :, -2:]) or alpha.min() == alpha.max()
+    ):
+        return Image(samples)
+    image = conversions.without_alpha(samples)
+    if kind == EXTRASAMPLE.ASSOCALPHA:
+        opaque = 1.0 if alpha.dtype.kind == "f" else float((1 << page.bitspersample) - 1)
+        for rows in strips(samples):
+            colours = image.pixels[rows] * (opaque / np.where(alpha[rows] > 0, alpha[rows], opaque))
+            image.pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
+    return image
+
+
+def _has_data(samples: NDArray[Any], page: Any) -> Bools | None:
+    text = page.tags.valueof(_GDAL_NODATA)
+    if not text:
+        return None
+    nodata = float(text.replace(",", "."))
+    if samples.dtype == np.float32 and abs(nodata) > 3.4e38:
+        # The type's extreme, which programs round to different numbers of digits.
+        valid = np.abs(samples) < 3.4e38
+    else:
+        valid = samples != nodata
+    # One band of a real colour may well be 0 or 255. A value such as -9999 is never real.
+    return np.asarray(valid.any(axis=2) if nodata == 0 or samples.itemsize == 1 else valid.all(axis=2))
+
+
+def _stored_mask(pages: list[Any], image: Any, data: bytes) -> Bools | None:
+    for page in pages:
+        if page.keyframe.is_mask and page.shape == (image.imagelength, image.imagewidth):
+            return np.asarray(_plane([page], 0, data)[:, :, 0] != 0)
+    return None
