@@ -17,7 +17,7 @@ from texcost.descriptors.catalogue import DESCRIPTORS
 
 SIZES = (1000, 2000, 4000, 8000)
 MOST_GROWTH = 1.5
-"""Of the time per pixel, from the least size to the largest. The slack is for leaving the processor's cache."""
+"""Of the time per pixel, from the least size to the largest. The slack is for outgrowing the caches."""
 MOST_MEMORY = 6
 """Times the decoded image."""
 

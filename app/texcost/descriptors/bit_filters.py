@@ -41,7 +41,7 @@ def unsharp(plane: Bytes, columns: int, mask: Bytes) -> Bytes:
 
 
 def crimmins(plane: Bytes, columns: int, mask: Bytes) -> Bytes:
-    """One round of Crimmins's speckle removal, in Bitdesc's order: dark specks rise, then bright ones sink."""
+    """Crimmins's speckle removal, once, in Bitdesc's order: dark specks rise, then bright ones sink."""
     pixels, inside = _framed(plane, columns, mask)
     for first_half in True, False:
         _raise_dark_specks(pixels.ravel(), inside.ravel(), pixels.shape[1], first_half)
@@ -90,7 +90,7 @@ def _box_blur(pixels: Bytes, inside: Bytes, step: int, blurred: Bytes) -> None:
 
 @kernel
 def _raise_dark_specks(pixels: Bytes, inside: Bytes, width: int, first_half: bool) -> None:
-    """Four rules, each along four lines. A pass sees its own changes, in raster order, but for the very first."""
+    """Four rules, each along four lines. Each pass but the very first sees its own changes, row by row."""
     rows = pixels.size // width
     rises = np.empty(width - 2 * _FRAME, np.uint8)
     # A rule names two neighbours, as multiples of the line's step, and how much brighter each must be.

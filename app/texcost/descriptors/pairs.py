@@ -140,7 +140,7 @@ def _summarise(counts: Counts, widest: int, brightest: int, values: Floats) -> N
         cells, times = (2, 1) if difference else (1, 2)
         pairs = 0
         for low in hit[:hits]:
-            count = np.int64(row[low])
+            count = row[low].item()
             row[low] = 0
             pairs += count
             of_level[low] += count
