@@ -17,7 +17,19 @@ class Fold:
 
 
 def make_folds(labels: Ints, groups: Ints, most: int, rng: np.random.Generator) -> list[Fold]:
-    """Up to `most` folds, and none if every class lies in a single group.
+    """Up to `most` folds, and none if every class lies in a single group."""
+    fold_of_row = assign_folds(labels, groups, most, rng)
+    folds = []
+    for index in np.unique(fold_of_row):
+        training = fold_of_row != index
+        held_out = ~training & np.isin(labels, labels[training])
+        if held_out.any():
+            folds.append(Fold(training, held_out))
+    return folds
+
+
+def assign_folds(labels: Ints, groups: Ints, most: int, rng: np.random.Generator) -> Ints:
+    """(rows,), the number of each row's fold.
 
     There are no more folds than the most widespread class has groups. Further folds could not hold every
     class, and a fold's own class would always be the rarest in its training rows.
@@ -29,20 +41,12 @@ def make_folds(labels: Ints, groups: Ints, most: int, rng: np.random.Generator) 
     largest_first = np.lexsort((rng.random(len(sizes)), -sizes))
     starts = np.concatenate(([0], np.cumsum(sizes)))
     by_group = labels[np.argsort(group, kind="stable")]
-    fold_of_row = _deal(by_group, starts, largest_first, np.bincount(labels), count)[group]
-
-    folds = []
-    for index in range(count):
-        training = fold_of_row != index
-        held_out = ~training & np.isin(labels, labels[training])
-        if held_out.any():
-            folds.append(Fold(training, held_out))
-    return folds
+    return _deal(by_group, starts, largest_first, np.bincount(labels), count)[group]
 
 
 @kernel
 def _deal(labels: Ints, starts: Ints, order: Ints, class_sizes: Ints, count: int) -> Ints:
-    """Give each group, whose labels are `labels[starts[g]:starts[g + 1]]`, to the fold poorest in its classes."""
+    """Give each group g, which is `labels[starts[g]:starts[g + 1]]`, to the fold poorest in its classes."""
     fold_of_group = np.empty(len(order), np.int64)
     held = np.zeros((count, len(class_sizes)), np.int64)
     fold_sizes = np.zeros(count, np.int64)

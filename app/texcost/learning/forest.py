@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from texcost.arrays import Features, Floats, Ints
 from texcost.compiled import kernel
-from texcost.errors import InvalidInput
+from texcost.learning.stored import Arrays, require, take, within
 
 LEAF = -1
 
 Ballots = NDArray[np.uint32]
-"""(rows, trees): the class that each tree votes for."""
+"""(rows, trees): the label of the leaf that each row reaches in each tree."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Tree:
     left: Ints
     """The left child, counted from the root. The right child is the next node."""
     label: Ints
+    """What a leaf says: a class, or the number of a line in a table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,30 +37,48 @@ class Forest:
     """The nodes of every tree, end to end."""
     roots: Ints
     """(trees,), where each tree starts."""
-    features: int
 
     @classmethod
-    def of(cls, trees: Sequence[Tree], features: int) -> "Forest":
+    def of(cls, trees: Sequence[Tree]) -> "Forest":
         nodes = Tree(
             np.concatenate([tree.feature for tree in trees]),
             np.concatenate([tree.threshold for tree in trees]),
             np.concatenate([tree.left for tree in trees]),
             np.concatenate([tree.label for tree in trees]),
         )
-        return cls(nodes, np.cumsum([0] + [len(tree.label) for tree in trees[:-1]]), features)
+        return cls(nodes, np.cumsum([0] + [len(tree.label) for tree in trees[:-1]]))
 
     def vote(self, features: Features) -> Ballots:
-        if features.ndim != 2 or features.shape[1] != self.features:
-            raise InvalidInput(f"Expected rows of {self.features} features, but the shape is {features.shape}.")
-        if not np.isfinite(features).all():
-            raise InvalidInput("The features hold NaN or infinity. Only finite values can be classified.")
+        """The width of `features` is not checked here."""
         nodes = self.nodes
-        rows = np.require(features, np.float32, "CW")
-        return _descend(rows, self.roots, nodes.feature, nodes.threshold, nodes.left, nodes.label)
+        return _descend(features, self.roots, nodes.feature, nodes.threshold, nodes.left, nodes.label)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"roots": self.roots, **vars(self.nodes)}
+
+    @classmethod
+    def load(cls, arrays: Arrays, features: int, labels: int) -> "Forest":
+        roots = take(arrays, "roots", np.int64, (None,))
+        feature = take(arrays, "feature", np.int64, (None,))
+        threshold = take(arrays, "threshold", np.float32, feature.shape)
+        left = take(arrays, "left", np.int64, feature.shape)
+        label = take(arrays, "label", np.int64, feature.shape)
+        require(within(feature, LEAF, features), f"a node tests none of the {features} features")
+        require(within(label, 0, labels), f"a node has none of the {labels} labels")
+
+        edges = np.append(roots, len(feature))
+        require(roots[0] == 0 and (edges[:-1] < edges[1:]).all(), "the trees do not lie end to end")
+        sizes = np.diff(edges)
+        position = np.arange(len(feature)) - np.repeat(roots, sizes)
+        leads_onward = (position < left) & (left < np.repeat(sizes, sizes) - 1)
+        require(leads_onward[feature != LEAF].all(), "a node's children are not later nodes of its own tree")
+        return cls(Tree(feature, threshold, left, label), roots)
 
 
 @kernel
-def _descend(rows: Features, roots: Ints, feature: Ints, threshold: Features, left: Ints, label: Ints) -> Ballots:
+def _descend(
+    rows: Features, roots: Ints, feature: Ints, threshold: Features, left: Ints, label: Ints
+) -> Ballots:
     ballots = np.empty((len(rows), len(roots)), np.uint32)
     for row in range(len(rows)):
         for tree, root in enumerate(roots):

@@ -24,18 +24,24 @@ class GeneticOptions(BaseModel):
     patience: int = Field(
         default=20, ge=1, le=10_000, description="Stop after this many generations without improvement."
     )
-    mutation_probability: float = Field(default=0.7, ge=0, le=1, description="The chance that a child mutates.")
+    mutation_probability: float = Field(
+        default=0.7, ge=0, le=1, description="The chance that a child mutates."
+    )
     mutation_deviation: float = Field(
         default=0.2,
         gt=0,
         le=1,
-        description="The deviation of a mutation's Gaussian steps. It falls linearly to 0 over `generations`.",
+        description="The deviation of a mutation's Gaussian steps. It falls to 0 over `generations`.",
     )
     crossover_probability: float = Field(
         default=0.3, ge=0, le=1, description="The chance that a child comes from two-point crossover."
     )
-    elite: int = Field(default=2, ge=0, le=999, description="The fittest individuals, which survive unchanged.")
-    tournament: int = Field(default=3, ge=1, le=100, description="Individuals that compete to be each parent.")
+    elite: int = Field(
+        default=2, ge=0, le=999, description="The fittest individuals, which survive unchanged."
+    )
+    tournament: int = Field(
+        default=3, ge=1, le=100, description="Individuals that compete to be each parent."
+    )
 
     @model_validator(mode="after")
     def _leave_room_for_children(self) -> "GeneticOptions":

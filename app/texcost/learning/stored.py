@@ -25,7 +25,12 @@ def take(arrays: Arrays, name: str, dtype: type[Scalar], shape: tuple[int | None
     require(name in arrays, f"the array '{name}' is missing")
     array = np.array(arrays[name], order="C")
     require(array.dtype == dtype, f"'{name}' holds {array.dtype}, not {np.dtype(dtype)}")
-    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(want in (None, array.shape[i]) for i, want in enumerate(shape))
     require(fits and array.size > 0, f"'{name}' has the wrong shape, {array.shape}")
     require((np.abs(array, dtype=np.float64) <= LARGEST).all(), f"'{name}' holds NaN or too large a number")
     return array
+
+
+def within(indices: NDArray[np.int64], start: int, stop: int) -> bool:
+    """Whether every index lies in `range(start, stop)`."""
+    return bool(start <= indices.min() and indices.max() < stop)

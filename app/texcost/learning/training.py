@@ -111,3 +111,9 @@ def growing_costs(matrix: Floats) -> Floats:
     excess /= excess.max()  # The sum of the largest finite costs would overflow.
     excess *= len(excess) * (len(excess) - 1) / excess.sum()
     return excess
+
+
+def class_weights(costs: Floats) -> Floats:
+    """(classes,), the mean cost of missing each class. `costs` comes from `growing_costs`."""
+    weights: Floats = costs.sum(axis=1) / (len(costs) - 1)
+    return weights

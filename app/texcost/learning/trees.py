@@ -1,162 +1,153 @@
-"""The tree methods: grow a forest per fold and one on all rows, then weight and calibrate their votes."""
+"""The two ways to grow a tree, and the methods that grow just one."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
-from texcost.arrays import Bools, Floats, Ints
-from texcost.learning.calibration import calibrate
-from texcost.learning.folds import Fold, make_folds
-from texcost.learning.forest import Ballots, Forest, vote_costs
-from texcost.learning.genetic import GeneticOptions, evolve
-from texcost.learning.growing import SortedColumns, grow_tree
-from texcost.learning.method import Method
-from texcost.learning.pruning import prune
-from texcost.learning.training import Fit, Member, Progress, Search, TrainingSet, growing_costs
-from texcost.learning.voting import VotingTrees, vote_logits
+from texcost.arrays import Features, Floats, Ints
+from texcost.errors import InvalidInput
+from texcost.learning.calibration import share_logits
+from texcost.learning.crossfitting import CrossFitted, Trained
+from texcost.learning.forest import LEAF, Forest, Tree
+from texcost.learning.growing import SortedColumns, grow_c45, grow_eg2
+from texcost.learning.pruning import collapse, prune_by_cost, prune_c45
+from texcost.learning.stored import Arrays, require, take, within
+from texcost.learning.training import Progress, TrainingSet, class_weights, growing_costs
 
-PAPER = "Schaefer, Krawczyk, Doshi and Nakashima, Cost-sensitive texture classification"
+ENSEMBLE_PAPER = "Schaefer, Krawczyk, Doshi and Nakashima. Cost-sensitive texture classification."
 
+PARENT_ROWS = 10
+"""A node's class shares count as this many rows in each of its children."""
 
-@dataclass(frozen=True, eq=False)
-class Votes:
-    """Ballots on some of the training rows."""
-
-    ballots: Ballots
-    """(all rows, trees). Only the lines in `rows` count."""
-    rows: Bools
-    """(all rows,)."""
-
-    def within(self, rows: Bools) -> "Votes":
-        return Votes(self.ballots, self.rows & rows)
+Grower = Callable[[Ints], Tree]
+"""From the features that a tree may test to the finished tree."""
 
 
-class TreeMethod(Method):
-    """Trees that vote. A subclass says which features each tree sees and what each vote weighs."""
+class TreeMethod(CrossFitted):
+    """A method with a way to grow trees."""
 
-    prune: bool
-    folds: int = Field(
-        default=5, ge=2, le=20, description="The most cross-validation folds for calibration and the report."
+    prune: bool = Field(default=True, description="Replace subtrees that are not expected to pay.")
+
+    @abstractmethod
+    def grower(self, training: TrainingSet) -> Grower:
+        """Do the work that all trees on these rows share."""
+
+
+class CostSensitiveGrowth(TreeMethod):
+    feature_costs: tuple[Annotated[float, Field(ge=0, le=1e12)], ...] | None = Field(
+        default=None,
+        description="The price of measuring each feature, in the order of the feature names. "
+        "Dear features are tested less. By default all are free.",
     )
+    omega: float = Field(default=1, ge=0, le=1, description="How much `feature_costs` count; 0 ignores them.")
 
-    @abstractmethod
-    def subspaces(self, features: int, rng: np.random.Generator) -> list[Ints]:
-        """The features of each tree."""
+    def check(self, features: int) -> None:
+        if self.feature_costs is not None and len(self.feature_costs) != features:
+            raise InvalidInput(
+                f"feature_costs has {len(self.feature_costs)} values, but the descriptors give {features} "
+                "features. Give one cost per feature, or leave feature_costs out."
+            )
 
-    @abstractmethod
-    def weigh(
-        self, training: TrainingSet, forest: Forest, rows: Bools, held_out: Votes, progress: Progress
-    ) -> tuple[Floats, Search | None]:
-        """(trees,) weights for a forest that was grown on `rows`."""
+    def favour(self, costs: Floats) -> Floats:
+        return share_logits(class_weights(growing_costs(costs)))
 
-    def fit(self, training: TrainingSet, progress: Progress) -> Fit:
-        rng = np.random.default_rng(training.seed)
-        labels, classes = training.labels, len(training.costs)
-        subspaces = self.subspaces(training.features.shape[1], rng)
-        folds = make_folds(labels, training.groups, self.folds, rng)
-        tuning_folds = folds
-        if len({label for fold in folds for label in np.unique(labels[fold.held_out])}) < 2:
-            # These groups leave nothing to calibrate on. Ignoring them beats serving cost-weighted votes.
-            folds, tuning_folds = [], make_folds(labels, np.arange(len(labels)), self.folds, rng)
+    def grower(self, training: TrainingSet) -> Grower:
+        columns, costs = SortedColumns.of(training.features), growing_costs(training.costs)
+        prices = (np.array(self.feature_costs or np.zeros(len(columns.values))) + 1.0) ** self.omega
+        class_sizes = np.bincount(training.labels, minlength=len(costs))
 
-        everything = np.ones(len(labels), np.bool_)
-        row_sets = [everything] + [fold.training for fold in tuning_folds]
-        final_forest, *forests = self._grow(training, subspaces, row_sets, progress)
-        votes = _held_out_votes(training, tuning_folds, forests)
+        def grow(subspace: Ints) -> Tree:
+            grown = grow_eg2(columns, training.labels, costs, subspace, prices)
+            return prune_by_cost(grown, costs, class_sizes) if self.prune else grown.tree
 
-        def tuned(forest: Forest, rows: Bools, report: Progress) -> tuple[VotingTrees, Search | None]:
-            known = votes.within(rows)
-            weights, search = self.weigh(training, forest, rows, known, report)
-            logits = vote_logits(known.ballots[known.rows], weights, classes)
-            return VotingTrees(forest, weights, calibrate(logits, labels[known.rows])), search
-
-        classifier, search = tuned(final_forest, everything, progress)
-        held_out = np.full((len(labels), classes), np.nan)
-        held_out_native = np.full(len(labels), -1)
-        for done, (fold, forest) in enumerate(zip(folds, forests, strict=False), start=1):
-            # Each fold's search repeats the current step, so that the caller can still cancel.
-            rival, _ = tuned(forest, fold.training, lambda *_, done=done: progress("calibration", done, len(folds) + 1))  # type: ignore[misc]
-            held_out[fold.held_out] = rival.probabilities(training.features[fold.held_out])
-            held_out_native[fold.held_out] = rival.native(training.features[fold.held_out])
-        progress("calibration", len(folds) + 1, len(folds) + 1)
-        members = [Member(f"tree {n}", float(weight)) for n, weight in enumerate(classifier.weights, start=1)]
-        return Fit(classifier, held_out, held_out_native, members, search)
-
-    def _grow(
-        self, training: TrainingSet, subspaces: list[Ints], row_sets: list[Bools], progress: Progress
-    ) -> list[Forest]:
-        costs = growing_costs(training.costs)
-        all_columns = SortedColumns.of(training.features)
-        forests: list[Forest] = []
-        for rows in row_sets:
-            columns = all_columns.keeping(rows)
-            class_sizes = np.bincount(training.labels[rows], minlength=len(costs))
-            trees = []
-            for subspace in subspaces:
-                grown = grow_tree(columns, training.labels, costs, subspace)
-                trees.append(prune(grown, costs, class_sizes) if self.prune else grown.tree)
-                progress("growing", len(forests) * len(subspaces) + len(trees), len(row_sets) * len(subspaces))
-            forests.append(Forest.of(trees, training.features.shape[1]))
-        return forests
+        return grow
 
 
-def _held_out_votes(training: TrainingSet, folds: list[Fold], forests: list[Forest]) -> Votes:
-    ballots = np.zeros((len(training.labels), len(forests[0].roots)), np.uint32)
-    for fold, forest in zip(folds, forests, strict=True):
-        ballots[fold.held_out] = forest.vote(training.features[fold.held_out])
-    return Votes(ballots, np.logical_or.reduce([fold.held_out for fold in folds]))
+class C45Growth(TreeMethod):
+    def grower(self, training: TrainingSet) -> Grower:
+        columns, classes = SortedColumns.of(training.features), len(training.costs)
+
+        def grow(subspace: Ints) -> Tree:
+            tree = collapse(grow_c45(columns, training.labels, classes, subspace))
+            return prune_c45(tree, columns.values, training.labels, classes) if self.prune else tree
+
+        return grow
 
 
-class CsTree(TreeMethod):
+class OneTree(TreeMethod):
+    def train(self, training: TrainingSet, progress: Progress) -> Trained:
+        progress("growing", 0, 1)
+        tree = self.grower(training)(np.arange(training.features.shape[1]))
+        progress("growing", 1, 1)
+        return Trained(SingleTree.of(tree, training))
+
+
+class CsTree(CostSensitiveGrowth, OneTree):
     """One decision tree whose splits, leaves and pruning all follow the costs."""
 
     name: Literal["cs-tree"] = "cs-tree"
-    citation: ClassVar[str] = PAPER
-
-    prune: bool = Field(default=True, description="Replace subtrees that are not expected to lower the cost.")
-
-    def subspaces(self, features: int, rng: np.random.Generator) -> list[Ints]:
-        return [np.arange(features)]
-
-    def weigh(
-        self, training: TrainingSet, forest: Forest, rows: Bools, held_out: Votes, progress: Progress
-    ) -> tuple[Floats, None]:
-        return np.ones(1), None
+    citation: ClassVar[str] = ENSEMBLE_PAPER
 
 
-class CsEnsemble(GeneticOptions, TreeMethod):
-    """Cost-sensitive trees on random subspaces, whose votes are weighted by a genetic search."""
+class C45(C45Growth, OneTree):
+    """One C4.5 decision tree: splits by gain ratio, and pessimistic pruning with subtree raising."""
 
-    name: Literal["cs-ensemble"] = "cs-ensemble"
-    citation: ClassVar[str] = PAPER
+    name: Literal["c45"] = "c45"
+    citation: ClassVar[str] = "Quinlan (1993). C4.5: Programs for Machine Learning. Morgan Kaufmann."
 
-    trees: int = Field(default=50, ge=1, le=1000, description="How many trees vote.")
-    subspace: float = Field(default=0.4, gt=0, le=1, description="The share of the features that each tree sees.")
-    prune: bool = Field(default=False, description="Replace subtrees that are not expected to lower the cost.")
-    fitness: Literal["training", "held-out"] = Field(
-        default="training", description="Whether the search lowers the cost of training or of held-out votes."
-    )
 
-    def subspaces(self, features: int, rng: np.random.Generator) -> list[Ints]:
-        size = max(1, round(self.subspace * features))
-        return [rng.choice(features, size, replace=False) for _ in range(self.trees)]
+@dataclass(frozen=True, eq=False)
+class SingleTree:
+    """One vote says nothing of doubt, so each leaf also keeps the class shares of its training rows."""
 
-    def weigh(
-        self, training: TrainingSet, forest: Forest, rows: Bools, held_out: Votes, progress: Progress
-    ) -> tuple[Floats, Search | None]:
-        votes = held_out if self.fitness == "held-out" else Votes(forest.vote(training.features), rows)
-        if not votes.rows.any():
-            return np.ones(self.trees), None
-        ballots, labels = votes.ballots[votes.rows], training.labels[votes.rows]
-        dearest = float(training.costs.max())
-        costs = training.costs / dearest
+    form: ClassVar[str] = "single-tree"
 
-        def mean_cost(population: Floats) -> Floats:
-            # Rounding keeps equal costs equal whatever their unit. Weights that drop every tree cannot win.
-            rounded = vote_costs(ballots, labels, costs, population).round(12)
-            return dearest * np.where(population.any(axis=1), rounded, 1)
+    forest: Forest
+    """One tree, whose labels number its leaves."""
+    choices: Ints
+    """(leaves,), the class that each leaf stands for."""
+    shares: NDArray[np.float32]
+    """(leaves, classes)."""
 
-        return evolve(mean_cost, self.trees, self, np.random.default_rng([training.seed, 1]), progress)
+    @classmethod
+    def of(cls, tree: Tree, training: TrainingSet) -> "SingleTree":
+        is_leaf = tree.feature == LEAF
+        leaves, splits = np.flatnonzero(is_leaf), np.flatnonzero(~is_leaf)
+        forest = Forest.of([replace(tree, label=np.cumsum(is_leaf) - is_leaf)])
+        counts = np.zeros((len(is_leaf), len(training.costs)))
+        np.add.at(counts, (leaves[forest.vote(training.features)[:, 0]], training.labels), 1)
+        for node in splits[::-1]:
+            counts[node] = counts[tree.left[node]] + counts[tree.left[node] + 1]
+
+        sizes = counts.sum(axis=1, keepdims=True)
+        shares = counts / sizes
+        for node in splits:
+            children = slice(tree.left[node], tree.left[node] + 2)
+            shares[children] = (counts[children] + PARENT_ROWS * shares[node]) / (
+                sizes[children] + PARENT_ROWS
+            )
+        return cls(forest, tree.label[leaves], shares[leaves].astype(np.float32))
+
+    def logits(self, features: Features) -> Floats:
+        return share_logits(self.shares[self.forest.vote(features)[:, 0]].astype(np.float64))
+
+    def native(self, features: Features) -> Ints:
+        return self.choices[self.forest.vote(features)[:, 0]]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self.forest.arrays() | {"choices": self.choices, "shares": self.shares}
+
+    @classmethod
+    def load(cls, arrays: Arrays, features: int, classes: int) -> "SingleTree":
+        choices = take(arrays, "choices", np.int64, (None,))
+        shares = take(arrays, "shares", np.float32, (len(choices), classes))
+        forest = Forest.load(arrays, features, len(choices))
+        require(len(forest.roots) == 1, "it has more than one tree")
+        require(within(choices, 0, classes), f"a leaf stands for none of the {classes} classes")
+        require(shares.min() >= 0, "a class share is negative")
+        return cls(forest, choices, shares)
