@@ -139,6 +139,7 @@ def test_refusals_name_the_cause_and_quote_no_tag():
         "SC_jpeg_no_color_transform",
         "SC_rgb_jpeg_app14_dcmd",
         "SC_rgb_jpeg_dcmtk",
+        "SC_rgb_jpeg",
         "SC_ybr_full_422_uncompressed",
     ],
 )

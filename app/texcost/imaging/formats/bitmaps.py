@@ -19,22 +19,27 @@ from PIL import (
 )
 from PIL.ImageFile import ImageFile
 
+from texcost.arrays import Bytes
 from texcost.imaging.conversions import upright, without_alpha
 from texcost.imaging.formats import exif
 from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
+_GRAY_PALETTE = b"".join(bytes((level, level, level, 0)) for level in range(256))
+
 
 def decode_bmp(data: bytes, request: Request) -> Image:
+    """Uncompressed gray and colour are only a view of the bytes, many times faster than through Pillow."""
     start, header, columns, rows, _, bits, compression = struct.unpack_from("<IIiiHHI", data, 10)
-    whole = start + abs(rows) * ((columns * bits + 31) // 32 * 4) <= len(data)
-    if header >= 40 and bits in (8, 24) and compression == 0 and whole:
-        request.check_size(abs(rows), columns)
-        request.choose_frame(1)
-        # OpenCV is several times faster on the plain kinds.
-        if (pixels := cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
-            return Image(pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB))
-    return _read(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), request)
+    gray = bits == 8 and data[14 + header : start] == _GRAY_PALETTE
+    if header < 40 or compression or start < 14 + header or not (gray or bits == 24):
+        return _read(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), request)
+    request.check_size(abs(rows), columns)
+    request.choose_frame(1)
+    strides = ((columns * bits + 31) // 32 * 4, bits // 8, 1)
+    stored: Bytes = np.ndarray((abs(rows), columns, bits // 8), np.uint8, data, start, strides)
+    stored = stored[::-1] if rows > 0 else stored
+    return Image(stored if gray else cv2.cvtColor(np.ascontiguousarray(stored), cv2.COLOR_BGR2RGB))
 
 
 def decode_gif(data: bytes, request: Request) -> Image:

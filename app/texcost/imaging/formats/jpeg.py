@@ -61,7 +61,8 @@ def read_header(data: bytes) -> Header:
         elif marker == _EXIF and not tags and data.startswith(b"Exif\0\0", start):
             tags = data[start:place]
         elif marker in (_JFIF, _ADOBE):
-            named |= data.startswith((b"JFIF", b"Adobe"), start)
+            # The decoder ignores a shortened segment, which slide scanners write.
+            named |= data.startswith((b"JFIF", b"Adobe"), start) and place - start >= 12
         elif marker == _SCAN:
             # Decoders fill a missing end with gray. The search starts here because thumbnails have ends too.
             if frame is None or data.rfind(b"\xff\xd9", place) < 0:

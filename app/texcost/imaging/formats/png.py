@@ -2,12 +2,8 @@
 
 import struct
 import zlib
-from typing import Any
 
-import cv2
 import imagecodecs
-import numpy as np
-from numpy.typing import NDArray
 
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import upright, without_alpha
@@ -15,7 +11,7 @@ from texcost.imaging.formats import exif
 from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
-_GRAY, _GRAY_ALPHA = 0, 4
+_GRAY_ALPHA = 4
 
 
 def decode(data: bytes, request: Request) -> Image:
@@ -29,25 +25,12 @@ def decode(data: bytes, request: Request) -> Image:
     if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) > 1:
         raise InvalidInput("The file is a 16-bit PNG animation. Save it as a TIFF stack, or send one frame.")
     request.choose_frame(1)
-    transparent = chunks.get(b"tRNS")
-    # libspng is the quickest, but offers few output forms. The libpng of imagecodecs leaks on a bad file.
-    if bits <= 8 and (colour == _GRAY or (colour != _GRAY_ALPHA and transparent is None)):
-        pixels = imagecodecs.spng_decode(data)
-    else:
-        pixels = _through_opencv(data)
-    image = without_alpha(pixels) if pixels.shape[2:] == (4,) else Image(pixels)
-    if colour == _GRAY and transparent is not None:
-        image = Image(pixels, pixels != int.from_bytes(transparent) * max(1, 255 // ((1 << bits) - 1)))
+    # libspng fails cleanly but knows few output forms. libpng leaks its output when it fails, so it gets only
+    # the rest, checksums passed. OpenCV crashes on some cut files, and Pillow cuts 16-bit colour to 8 bits.
+    plain = bits <= 8 and colour != _GRAY_ALPHA and b"tRNS" not in chunks
+    pixels = imagecodecs.spng_decode(data) if plain else imagecodecs.png_decode(data)
+    image = without_alpha(pixels) if pixels.shape[2:] in ((2,), (4,)) else Image(pixels)
     return upright(image, exif.orientation(bytes(chunks.get(b"eXIf", b""))))
-
-
-def _through_opencv(data: bytes) -> NDArray[Any]:
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
-        raise ValueError("its pixels cannot be decoded")
-    if pixels.ndim == 2:
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, pixels)
 
 
 def _chunks(data: bytes) -> dict[bytes, memoryview]:
@@ -67,4 +50,6 @@ def _chunks(data: bytes) -> dict[bytes, memoryview]:
             raise ValueError("a checksum is wrong")
         chunks.setdefault(kind, view[place + 8 : end])
         place = end + 4
+    if b"IEND" not in chunks:
+        raise ValueError("it ends before the image does")
     return chunks
