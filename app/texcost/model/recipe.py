@@ -7,7 +7,7 @@ from statistics import median_low
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from texcost.arrays import Features
+from texcost.arrays import Features, Floats
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.catalogue import AnyDescriptor
 from texcost.descriptors.extraction import extract
@@ -39,9 +39,13 @@ class Recipe(BaseModel):
     def least_size(self) -> int:
         return max(descriptor.least_size() for descriptor in self.descriptors)
 
-    def features(self, image: Image) -> Features:
+    def vector(self, image: Image) -> Floats:
         """(features,)."""
-        return np.concatenate(extract(self.intake.conform(image), self.descriptors), dtype=np.float32)
+        return np.concatenate(extract(self.intake.conform(image), self.descriptors))
+
+    def features(self, image: Image) -> Features:
+        """(features,), at the precision that is cached and learnt from."""
+        return self.vector(image).astype(np.float32)
 
     def check(self, profiles: Mapping[str, ImageProfile]) -> None:
         """Refuse, without decoding anything, what cannot be computed for these images, given by file name."""

@@ -66,20 +66,19 @@ class Plan:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        check_classes(self.examples.labels)
         growing_costs(self.costs.matrix_for(self.examples.classes))
         self.method.check(len(self.recipe.names()))
 
 
-def check_classes(labels: Sequence[str]) -> None:
-    counts = Counter(labels)
+def check_classes(labels: Sequence[str], notes: Sequence[str]) -> None:
+    """`notes` say what was left out, which may be why a class is too small."""
+    counts, left_out = Counter(labels), "".join(f" {note}" for note in notes)
     if len(counts) < 2:
-        found = f"only the class '{labels[0]}'" if labels else "no labelled image"
-        raise InvalidInput(f"There is {found} to train on. Add labelled images of at least two classes.")
+        raise InvalidInput(f"The only class is '{labels[0]}'. Add images of another class.{left_out}")
     if lone := sorted(label for label, count in counts.items() if count < 2):
         raise InvalidInput(
             f"Only one training image has the label {_listed(lone)}, and a class needs at least two. "
-            "Add images of that class, or relabel or delete the one."
+            f"Add images of that class, or relabel or delete the one.{left_out}"
         )
 
 
@@ -98,10 +97,8 @@ def held_out_of(training: TrainingSet, probabilities: Floats) -> tuple[HeldOut, 
     return HeldOut(shares, kept, training.labels[known], training.groups[known]), known
 
 
-def train(
-    plan: Plan, features: Features, thumbnails: Features | None, progress: Progress
-) -> tuple[Manifest, bytes]:
-    """The model's manifest and its file. `features` has a row for each example."""
+def train(plan: Plan, features: Features, thumbnails: Features | None, progress: Progress) -> bytes:
+    """The model's file. `features` has a row for each example."""
     examples, recipe, classes = plan.examples, plan.recipe, plan.examples.classes
     groups, grouping = examples.group_numbers(thumbnails)
     labels = examples.label_numbers(classes)
@@ -147,7 +144,7 @@ def train(
     }
     arrays = {f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()}
     arrays["trained_on"] = np.unique(fingerprints(examples.digests, examples.groups))
-    return manifest, pack(manifest, arrays)
+    return pack(manifest, arrays)
 
 
 def _unestimated(classes: list[str], held_out: HeldOut) -> list[str]:

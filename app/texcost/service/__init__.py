@@ -1,0 +1,1 @@
+"""The use cases behind every interface, and the worker that runs their jobs."""

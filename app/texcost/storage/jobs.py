@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, case, delete, exists, func, insert, literal, select, update
 
 from texcost.errors import NotFound
-from texcost.storage.database import Record, count, now, page, upsert
+from texcost.storage.database import Record, now, page, upsert
 from texcost.storage.datasets import StoredImage, as_images, select_images
 from texcost.storage.schema import images, job_files, job_images, jobs, workers
 from texcost.storage.store import discard
 
 UNFINISHED = ("queued", "running")
 _is_unfinished = jobs.c.state.in_(UNFINISHED)
+_JOBS = select(*(column for column in jobs.c if column is not jobs.c.details))
 
 
 def add(connection: Connection, **values: object) -> None:
@@ -19,26 +20,34 @@ def add(connection: Connection, **values: object) -> None:
     connection.execute(insert(jobs).values(fresh | values))
 
 
-def find(connection: Connection, job_id: str) -> Record:
-    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+def find(connection: Connection, job_id: str, **equal: str) -> Record:
+    row = connection.execute(_JOBS.filter_by(id=job_id, **equal)).first()
     if row is None:
         raise NotFound(f"There is no job '{job_id}'. Finished jobs are kept for TEXCOST_JOB_HISTORY_DAYS.")
     return row
 
 
 def with_idempotency_key(connection: Connection, key: str) -> Record | None:
-    return connection.execute(select(jobs).where(jobs.c.idempotency_key == key)).first()
+    return connection.execute(_JOBS.where(jobs.c.idempotency_key == key)).first()
 
 
 def listed(
     connection: Connection, equal: Mapping[str, object], limit: int, offset: int
 ) -> tuple[Sequence[Record], int]:
-    query = select(jobs).filter_by(**equal).order_by(jobs.c.created_at.desc(), jobs.c.id)
+    query = _JOBS.filter_by(**equal).order_by(jobs.c.created_at.desc(), jobs.c.id)
     return page(connection, query, limit, offset)
 
 
+def details(connection: Connection, job_id: str) -> str:
+    return str(connection.scalar(select(jobs.c.details).where(jobs.c.id == job_id)))
+
+
+def state(connection: Connection, job_id: str) -> str | None:
+    return connection.scalar(select(jobs.c.state).where(jobs.c.id == job_id))
+
+
 def is_unfinished(connection: Connection, job_id: str) -> bool:
-    return count(connection, select(jobs).where(jobs.c.id == job_id, _is_unfinished)) > 0
+    return state(connection, job_id) in UNFINISHED
 
 
 def unfinished(connection: Connection) -> dict[str, float]:

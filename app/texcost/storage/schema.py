@@ -142,6 +142,7 @@ jobs = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
     Column("state", Text, nullable=False, index=True),
     Column("stage", Text),
     Column("progress", Double, nullable=False),
@@ -152,9 +153,9 @@ jobs = Table(
     Column("fingerprint", Text, nullable=False),
     *_creation(),
     Column("started_at", Double),
-    Column("finished_at", Double),
-    Column("request", JSON, nullable=False),
+    Column("finished_at", Double, index=True),
     Column("result", JSON(none_as_null=True)),
+    Column("details", Text, nullable=False),
     Index(None, "created_at"),
 )
 

@@ -39,12 +39,15 @@ class Store:
 
         A lease keeps `sweep` off them meanwhile. Those that no row refers to in the end are swept later.
         """
+        if not contents:
+            with self.database.write() as connection:
+                yield connection
+            return
         lease = uuid.uuid4().hex
         with self.database.write() as connection:
             stored = _held(connection, _BLOB_HOLDERS, contents)
-            if contents:
-                spared = insert(loose).values(lease=lease, spared_until=now(connection) + _LEASE_SECONDS)
-                connection.execute(spared, [{"blob": key} for key in contents])
+            spared = insert(loose).values(lease=lease, spared_until=now(connection) + _LEASE_SECONDS)
+            connection.execute(spared, [{"blob": key} for key in contents])
         release = update(loose).where(loose.c.lease == lease).values(lease=None, spared_until=0)
         try:
             self.blobs.put({key: content for key, content in contents.items() if key not in stored})

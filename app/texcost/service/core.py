@@ -1,0 +1,52 @@
+"""What every use case is handed: the settings, the store and the loaded models."""
+
+import tempfile
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
+
+from texcost.service.settings import Settings
+from texcost.storage.blobs import Blobs
+from texcost.storage.database import Database
+from texcost.storage.store import OUTAGES, Store
+
+if TYPE_CHECKING:
+    from texcost.model.pipeline import Model
+    from texcost.service.jobs.durable import Queue
+
+__all__ = ["OUTAGES", "Service"]
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        settings.spool.mkdir(exist_ok=True)
+        # The system's temporary folder is often small, in memory, or less guarded than the data.
+        tempfile.tempdir = str(settings.spool)
+        self.database = Database(settings.database)
+        self.blobs = Blobs(settings.blobs)
+        self.store = Store(self.database, self.blobs)
+        self.model_in = lru_cache(settings.cached_models)(self._load_model)
+
+    @cached_property
+    def queue(self) -> "Queue":
+        from texcost.service.jobs.durable import Queue
+
+        return Queue(self.database)
+
+    def migrate(self) -> None:
+        """Bring the database up to date. Any number of processes may do so at once."""
+        with self.lock("migration"):
+            self.database.migrate()
+            self.queue.migrate()
+
+    def lock(self, name: str) -> FileLock:
+        """A lock among the processes that share this data folder."""
+        return FileLock(self.settings.spool / f"{name}.lock")
+
+    def _load_model(self, blob: str) -> "Model":
+        from texcost.model.pipeline import Model
+
+        return Model.load(self.blobs.get(blob), max_bytes=self.settings.max_model_bytes)

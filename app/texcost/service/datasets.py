@@ -1,0 +1,178 @@
+"""Looking at datasets, and changing or deleting what they hold."""
+
+from collections import Counter
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from texcost.costs.spec import CostSpec
+from texcost.errors import NotFound
+from texcost.imaging.image import Image
+from texcost.imaging.intake import ImageProfile
+from texcost.imaging.preview import preview_png
+from texcost.imaging.reading import read_image
+from texcost.service.core import Service
+from texcost.service.vocabulary import Created, Page, Paging, Reply, Request, Text
+from texcost.storage import datasets
+from texcost.storage.database import Record
+from texcost.storage.datasets import StoredImage
+from texcost.tables import clean_label
+
+
+class NamedSplit(Reply):
+    train: int
+    test: int
+    costs: CostSpec | None
+    """The split's own costs, as an Outex problem has."""
+
+
+class Dataset(Created):
+    name: str
+    images: int
+    classes: dict[str, int]
+    """How many images can be trained on, by label."""
+    unlabelled: int
+    conflicts: int
+    """Images under two labels. They stay out of training until one label is chosen."""
+    groups: int
+    splits: dict[str, NamedSplit]
+
+
+class DatasetImage(Reply):
+    id: str
+    """The SHA-256 of the pixels and the mask."""
+    file: str
+    label: str | None
+    conflicting_labels: list[str]
+    """Other labels that the same pixels came with."""
+    group: str | None
+    splits: dict[str, Literal["train", "test"]]
+    rows: int
+    columns: int
+    bands: int
+    depth: str
+    masked: bool
+
+
+class ImageQuery(Paging):
+    label: Text | None = Field(default=None, description="Only images with this label.")
+    group: Text | None = Field(default=None, description="Only images of this group.")
+    conflicted: bool | None = Field(default=None, description="Only images with, or without, two labels.")
+
+
+class ImageChange(Request):
+    """A field that is left out stays as it is, and null clears it."""
+
+    label: Text | None = None
+    """Setting it also settles a conflict."""
+    group: Text | None = None
+
+
+def get(service: Service, name: str) -> Dataset:
+    with service.database.read() as connection:
+        return summarise(connection, datasets.find(connection, name))
+
+
+def listed(service: Service, paging: Paging) -> Page[Dataset]:
+    with service.database.read() as connection:
+        rows, total = datasets.listed(connection, paging.limit, paging.offset)
+        return Page[Dataset](items=[summarise(connection, row) for row in rows], total=total)
+
+
+def delete(service: Service, name: str) -> None:
+    with service.database.write() as connection:
+        datasets.remove(connection, datasets.find(connection, name).id)
+    service.store.sweep()
+
+
+def summarise(connection: Connection, dataset: Record) -> Dataset:
+    classes: Counter[str] = Counter()
+    sides: Counter[tuple[str, str]] = Counter()
+    unlabelled = conflicts = 0
+    for label, conflicted, splits, count in datasets.tallies(connection, dataset.id):
+        if conflicted:
+            conflicts += count
+        elif label is None:
+            unlabelled += count
+        else:
+            classes[label] += count
+            sides.update(dict.fromkeys(splits.items(), count))
+    return Dataset(
+        name=dataset.name,
+        created_at=dataset.created_at,
+        created_by=dataset.created_by,
+        images=classes.total() + unlabelled + conflicts,
+        classes=dict(sorted(classes.items())),
+        unlabelled=unlabelled,
+        conflicts=conflicts,
+        groups=datasets.count_groups(connection, dataset.id),
+        splits={
+            name: NamedSplit(
+                train=sides[name, "train"], test=sides[name, "test"], costs=dataset.split_costs.get(name)
+            )
+            for name in sorted({name for name, _ in sides})
+        },
+    )
+
+
+def list_images(service: Service, name: str, query: ImageQuery) -> Page[DatasetImage]:
+    equal = query.model_dump(exclude={"limit", "offset"}, exclude_none=True)
+    with service.database.read() as connection:
+        dataset = datasets.find(connection, name)
+        images, total = datasets.image_page(connection, dataset.id, equal, query.limit, query.offset)
+    return Page[DatasetImage](items=[_shown(image) for image in images], total=total)
+
+
+def get_image(service: Service, name: str, digest: str) -> DatasetImage:
+    with service.database.read() as connection:
+        return _shown(_find_image(connection, name, digest))
+
+
+def preview_image(service: Service, name: str, digest: str, size: int) -> bytes:
+    with service.database.read() as connection:
+        image = _find_image(connection, name, digest)
+    return preview_png(decode(service, image), size)
+
+
+def change_image(service: Service, name: str, digest: str, change: ImageChange) -> DatasetImage:
+    with service.database.write() as connection:
+        image = _find_image(connection, name, digest)
+        if "label" in change.model_fields_set:
+            image.label, image.rivals = None if change.label is None else clean_label(change.label), ()
+        if "group" in change.model_fields_set:
+            image.group = None if change.group is None else clean_label(change.group)
+        datasets.save_images(connection, datasets.find(connection, name).id, [image])
+    return _shown(image)
+
+
+def delete_image(service: Service, name: str, digest: str) -> None:
+    with service.database.write() as connection:
+        datasets.remove_image(connection, _find_image(connection, name, digest).id)
+    service.store.sweep()
+
+
+def decode(service: Service, image: StoredImage) -> Image:
+    mask = None if image.mask_blob is None else service.blobs.get(image.mask_blob)
+    return read_image(service.blobs.get(image.blob), mask=mask, frame=image.frame, limits=service.settings)
+
+
+def _find_image(connection: Connection, name: str, digest: str) -> StoredImage:
+    found = datasets.by_digest(connection, datasets.find(connection, name).id, [digest])
+    if not found:
+        raise NotFound(f"The dataset '{name}' has no image with the id {digest}.")
+    return found[digest]
+
+
+def _shown(image: StoredImage) -> DatasetImage:
+    profile = ImageProfile.model_validate_json(image.profile)
+    return DatasetImage(
+        id=image.digest,
+        file=image.file,
+        label=image.label,
+        conflicting_labels=list(image.rivals),
+        group=image.group,
+        splits=image.splits,
+        masked=image.mask_blob is not None,
+        **profile.model_dump(include={"rows", "columns", "bands", "depth"}),
+    )

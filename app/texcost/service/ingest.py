@@ -1,0 +1,220 @@
+"""Adding uploaded images and label tables to a dataset."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from texcost.errors import InvalidInput
+from texcost.imaging.intake import profile
+from texcost.imaging.layout import LabelledFile, LabelRow, LayoutOptions, lay_out, match_rows
+from texcost.imaging.reading import read_image
+from texcost.imaging.uploads import Skipped, Upload, unpack
+from texcost.service.core import Service
+from texcost.service.datasets import summarise
+from texcost.service.keys import Caller
+from texcost.service.merging import Claim, merge
+from texcost.service.vocabulary import Reply
+from texcost.storage import datasets
+from texcost.storage.blobs import key_of
+from texcost.storage.database import batches
+from texcost.storage.datasets import StoredImage
+
+_BATCH_FILES = 500
+_BATCH_BYTES = 64 << 20
+
+
+class IngestOptions(LayoutOptions):
+    frame: int | None = Field(
+        default=None, ge=0, lt=2**31, description="Which page or frame of multi-frame files to use, from 0."
+    )
+    on_conflict: Literal["report", "relabel"] = Field(
+        default="report",
+        description="For pixels already stored under another label: keep both labels and report the "
+        "conflict, or take the new label.",
+    )
+
+
+class LabelConflict(Reply):
+    id: str
+    file: str
+    stored_file: str
+    """The name under which the same pixels came first."""
+    labels: list[str]
+
+
+class Ingested(Reply):
+    dataset: str
+    added: int
+    duplicates: int
+    """Files whose pixels the dataset already held."""
+    conflicts: int
+    """Files or rows that gave stored pixels a second label. Those images stay out of training."""
+    updated: int
+    """Stored images whose label, group or splits changed."""
+    conflicting: list[LabelConflict]
+    skipped: list[Skipped]
+    label_level: int | None
+    """The folder level that was taken as the label."""
+    classes: dict[str, int]
+    """The whole dataset's images by label, after this upload."""
+    unlabelled: int
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    image: StoredImage
+    contents: dict[str, bytes]
+
+
+@dataclass
+class _Tally:
+    skipped: list[Skipped]
+    added: int = 0
+    duplicates: int = 0
+    updated: set[str] = field(default_factory=set)
+    conflicting: list[LabelConflict] = field(default_factory=list)
+    seen: set[str] = field(default_factory=set)
+    """Digests that this upload has spoken of. Where it contradicts itself, neither claim is a correction."""
+
+    def merge(self, image: StoredImage, file: str, claim: Claim, relabel: bool, corrects: bool) -> bool:
+        """Apply a claim to a known image, and say whether that changed it."""
+        before, first = replace(image), image.digest not in self.seen
+        self.seen.add(image.digest)
+        conflict = merge(image, claim, relabel=relabel and first, corrects=corrects and first)
+        if conflict:
+            labels = [image.label, *image.rivals]
+            self.conflicting.append(LabelConflict(id=image.digest, file=file, stored_file=image.file, labels=labels))
+        elif first and image != before:
+            self.updated.add(image.digest)
+        return image != before
+
+
+def ingest(
+    service: Service, name: str, uploads: Sequence[Upload], options: IngestOptions, caller: Caller
+) -> Ingested:
+    """Store what can be read, batch by batch. Sending the same upload again finishes an interrupted one."""
+    settings = service.settings
+    with unpack(uploads, settings, settings.spool) as unpacked, ThreadPoolExecutor(settings.cores) as threads:
+        layout = lay_out(unpacked, options)
+        tally = _Tally(list(layout.skipped))
+        for batch in _batches(layout.files):
+            results = list(threads.map(partial(_decode, service, options.frame), batch))
+            tally.skipped += [result for result in results if isinstance(result, Skipped)]
+            if decoded := [result for result in results if isinstance(result, _Decoded)]:
+                _store(service, name, decoded, options, caller, tally)
+    if layout.rows and (tally.seen or not layout.files):
+        _apply_rows(service, name, layout.rows, tally)
+    if not tally.seen:
+        reasons = " ".join(f"{each.file}: {each.reason.rstrip('.')}." for each in tally.skipped[:5])
+        more = f" {len(tally.skipped) - 5} more were skipped." if len(tally.skipped) > 5 else ""
+        raise InvalidInput(f"Nothing was added. {reasons or 'The upload holds no file.'}{more}")
+    if layout.split_costs:
+        with service.database.write() as connection:
+            dataset = datasets.find(connection, name)
+            datasets.set_split_costs(connection, dataset.id, {**dataset.split_costs, **layout.split_costs})
+    with service.database.read() as connection:
+        summary = summarise(connection, datasets.find(connection, name))
+    return Ingested(
+        dataset=name,
+        added=tally.added,
+        duplicates=tally.duplicates,
+        conflicts=len(tally.conflicting),
+        updated=len(tally.updated),
+        conflicting=tally.conflicting,
+        skipped=tally.skipped,
+        label_level=layout.label_level,
+        classes=summary.classes,
+        unlabelled=summary.unlabelled,
+    )
+
+
+def _batches(files: Sequence[LabelledFile]) -> Iterator[list[LabelledFile]]:
+    batch: list[LabelledFile] = []
+    size = 0
+    for file in files:
+        batch.append(file)
+        size += file.entry.size + (file.mask.size if file.mask else 0)
+        if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _decode(service: Service, frame: int | None, file: LabelledFile) -> _Decoded | Skipped:
+    try:
+        data, mask = file.entry.read(), file.mask.read() if file.mask else None
+        image = read_image(data, mask=mask, frame=frame, limits=service.settings)
+    except InvalidInput as error:
+        return Skipped(file.entry.path, str(error))
+    contents = {(blob := key_of(data)): data}
+    mask_blob = None
+    if mask is not None:
+        contents[mask_blob := key_of(mask)] = mask
+    facts = image.digest(), blob, mask_blob, frame, file.entry.path, profile(image).model_dump_json()
+    return _Decoded(StoredImage(*facts, label=file.label, group=file.group, splits=file.splits), contents)
+
+
+def _store(
+    service: Service, name: str, batch: list[_Decoded], options: IngestOptions, caller: Caller, tally: _Tally
+) -> None:
+    contents = {key: data for decoded in batch for key, data in decoded.contents.items()}
+    with service.store.write_with(contents) as connection:
+        dataset = datasets.ensure(connection, name, caller.name)
+        known = datasets.by_digest(connection, dataset.id, {decoded.image.digest for decoded in batch})
+        changed, aliases = {}, []
+        for new in (decoded.image for decoded in batch):
+            image = known.setdefault(new.digest, new)
+            if image is new:
+                tally.added += 1
+                tally.seen.add(new.digest)
+                changed[new.digest] = new
+                continue
+            conflicts, same_file = len(tally.conflicting), new.file == image.file
+            claim = Claim(new.label, new.group, new.splits)
+            if tally.merge(image, new.file, claim, options.on_conflict == "relabel", corrects=same_file):
+                changed[image.digest] = image
+            tally.duplicates += len(tally.conflicting) == conflicts
+            if not same_file:
+                aliases.append((new.file, new.digest))
+        datasets.save_images(connection, dataset.id, changed.values())
+        datasets.add_aliases(connection, dataset.id, aliases)
+
+
+def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _Tally) -> None:
+    """Label table rows that name no file of this upload correct the stored images that they name."""
+    digests: dict[str, set[str]] = {}
+    with service.database.read() as connection:
+        dataset_id = datasets.find(connection, name).id
+        for path, digest in datasets.paths(connection, dataset_id):
+            digests.setdefault(path, set()).add(digest)
+    matched = []
+    for row, match in match_rows(rows, list(digests)):
+        if match is None:
+            tally.skipped.append(Skipped(row.file, "The label table names it, but the dataset has no such file."))
+        elif len(digests[match]) > 1:
+            reason = f"{len(digests[match])} different images came under this name. Change them by their ids."
+            tally.skipped.append(Skipped(row.file, reason))
+        else:
+            matched.append((row, *digests[match]))
+    for batch in batches(matched, 5000):
+        with service.database.write() as connection:
+            _correct(connection, dataset_id, batch, tally)
+
+
+def _correct(
+    connection: Connection, dataset_id: int, rows: Sequence[tuple[LabelRow, str]], tally: _Tally
+) -> None:
+    known = datasets.by_digest(connection, dataset_id, {digest for _, digest in rows})
+    changed = {
+        digest: known[digest]
+        for row, digest in rows
+        if digest in known
+        and tally.merge(known[digest], row.file, Claim(row.label, row.group, row.splits), True, True)
+    }
+    datasets.save_images(connection, dataset_id, changed.values())

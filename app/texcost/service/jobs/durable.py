@@ -1,0 +1,123 @@
+"""All use of DBOS. It remembers which steps of a job have run, and hands the rest to a live worker."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from sqlalchemy import Connection
+
+from texcost.service.jobs.running import Call, Next, Running
+from texcost.storage.database import Database
+
+_APPLICATION = "texcost"
+# DBOS would derive this from the source, and so strand at each upgrade the jobs that it interrupts.
+# A workflow whose sequence of steps changes needs a new name instead.
+_VERSION = "1"
+_JOB, _TASK = "job", "task"
+_UNFINISHED = ["ENQUEUED", "PENDING"]
+_MOST_RECOVERIES = 25
+
+
+class Queue:
+    """The side that submits jobs."""
+
+    def __init__(self, database: Database) -> None:
+        self._url = database.url
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
+        )
+
+    def migrate(self) -> None:
+        DBOS.migrate(self._url)
+
+    def enqueue(self, connection: Connection, job_id: str, call: Call) -> None:
+        options: Any = {"queue_name": _JOB, "workflow_name": _JOB, "workflow_id": job_id, "app_version": _VERSION}
+        self._client.enqueue_in_transaction(connection, options, job_id, call)
+
+
+def launch(
+    database: Database,
+    worker: str,
+    cores: int,
+    open_job: Callable[[str], Running],
+    run: Callable[[Running, Call], Next | None],
+) -> None:
+    """Start taking jobs in this process. `run` performs a step, and raises if it should be tried again."""
+    DBOS(
+        config={
+            "name": _APPLICATION,
+            "system_database_url": database.url,
+            "application_version": _VERSION,
+            "executor_id": worker,
+            "serializer": DBOSPortableJSONSerializer(),
+            "run_migrations": False,
+            "use_listen_notify": False,
+            "log_level": "WARNING",
+        }
+    )
+
+    @DBOS.step(name="perform", retries_allowed=True, max_attempts=10, interval_seconds=0.5, backoff_rate=1.7)
+    def perform(job_id: str, call: Call) -> Next | None:
+        return run(open_job(job_id), call)
+
+    @DBOS.workflow(name=_TASK, max_recovery_attempts=_MOST_RECOVERIES)
+    def task(job_id: str, call: Call) -> None:
+        perform(job_id, call)
+
+    @DBOS.workflow(name=_JOB, max_recovery_attempts=_MOST_RECOVERIES)
+    def job(job_id: str, call: Call) -> None:
+        report = open_job(job_id).throttled_report()
+        while following := perform(job_id, call):
+            tasks, stage, span, call = following["tasks"], following["stage"], following["span"], following["then"]
+            if tasks:
+                report(stage, 0, len(tasks), span)
+            if len(tasks) == 1:
+                perform(job_id, tasks[0])
+                continue
+            handles = [DBOS.enqueue_workflow(_TASK, task, job_id, each) for each in tasks]
+            for done, handle in enumerate(handles, start=1):
+                handle.get_result(polling_interval_sec=0.1)
+                report(stage, done, len(tasks), span)
+
+    DBOS.launch()
+    # Jobs mostly wait for their tasks. One task more than there are cores keeps the cores from waiting.
+    for name, slots in (_JOB, 2 * cores), (_TASK, cores + 1):
+        DBOS.register_queue(name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update")
+
+
+def unfinished_jobs() -> set[str]:
+    found = DBOS.list_workflows(name=_JOB, status=_UNFINISHED, load_input=False, load_output=False)
+    return {workflow.workflow_id for workflow in found}
+
+
+def busy_workers() -> set[str]:
+    found = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+    return {workflow.executor_id for workflow in found if workflow.executor_id}
+
+
+def why_it_stopped(job_id: str) -> str:
+    status = DBOS.get_workflow_status(job_id)
+    if status is not None and status.status == "ERROR":
+        return "a step was interrupted again and again; its process may lack memory, or storage may be full or down"
+    return "the workers that ran it died again and again"
+
+
+def cancel(job_ids: Collection[str]) -> None:
+    if job_ids:
+        DBOS.cancel_workflows(list(job_ids), cancel_children=True)
+
+
+def take_over_from(workers: Collection[str]) -> None:
+    DBOS.recover_workflows(list(workers))
+
+
+def forget(job_ids: Collection[str]) -> None:
+    DBOS.delete_workflows(list(job_ids), delete_children=True)
+
+
+def stop(seconds: int) -> None:
+    DBOS.destroy(workflow_completion_timeout_sec=seconds)

@@ -1,0 +1,128 @@
+"""API keys and their roles."""
+
+import hashlib
+import os
+import secrets
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from texcost.errors import Conflict, Forbidden, NotFound, Unauthorized
+from texcost.service.core import Service
+from texcost.service.vocabulary import Created, Name, Page, Paging, Request
+from texcost.storage import keys
+
+Role = Literal["predict", "train", "admin"]
+"""Each role may do all that the one before it may."""
+
+_RANKS: dict[Role, int] = {"predict": 0, "train": 1, "admin": 2}
+_FIRST_KEY = "admin"
+_TRUST_SECONDS = 0.5
+
+
+class KeyRequest(Request):
+    name: Name
+    """Who or what uses the key. It is recorded with everything that the key creates."""
+    role: Role
+
+
+class Key(Created):
+    name: str
+    role: Role
+    revoked_at: datetime | None
+
+
+class NewKey(Key):
+    key: str
+    """The secret. It is shown this once."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+
+    def may(self, role: Role) -> bool:
+        return _RANKS[self.role] >= _RANKS[role]
+
+    def require(self, role: Role) -> None:
+        if not self.may(role):
+            raise Forbidden(f"The key '{self.name}' has the role '{self.role}', and this needs '{role}'.")
+
+
+class Keyring:
+    """Finds who holds a key, and remembers the answer briefly so that most requests need no query."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._trusted: dict[str, tuple[Caller, float]] = {}
+
+    def remembered(self, secret: str) -> Caller | None:
+        caller, until = self._trusted.get(_hash(secret), (None, 0))
+        return caller if time.monotonic() < until else None
+
+    def look_up(self, secret: str) -> Caller:
+        until = time.monotonic() + _TRUST_SECONDS
+        with self._service.database.read() as connection:
+            row = keys.with_hash(connection, _hash(secret))
+        if row is None or row.revoked_at is not None:
+            raise Unauthorized("The API key is unknown or revoked.")
+        caller = Caller(row.name, row.role)
+        self._trusted[row.hash] = caller, until
+        return caller
+
+
+def install_first_key(service: Service) -> str | None:
+    """Make TEXCOST_API_KEY, or else the data folder's key, the key named "admin". Returns it if known here."""
+    settings = service.settings
+    with service.database.write() as connection:
+        if settings.api_key:
+            secret = settings.api_key.get_secret_value().strip()
+        elif settings.key_file.exists():
+            secret = settings.key_file.read_text().strip()
+        elif keys.active_admins(connection):
+            return None
+        else:
+            secret, draft = _new_secret(), settings.key_file.with_suffix(".new")
+            with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                print(secret, file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(settings.key_file)
+        if keys.with_hash(connection, _hash(secret)) is None:
+            keys.put(connection, _FIRST_KEY, _hash(secret), "admin", by=_FIRST_KEY)
+    return secret
+
+
+def create(service: Service, request: KeyRequest, caller: Caller) -> NewKey:
+    secret = _new_secret()
+    with service.database.write() as connection:
+        if request.name == _FIRST_KEY or keys.named(connection, request.name):
+            raise Conflict(f"There is or was a key named '{request.name}'. Choose another name.")
+        keys.put(connection, request.name, _hash(secret), request.role, caller.name)
+        return NewKey(key=secret, **dict(Key.model_validate(keys.named(connection, request.name))))
+
+
+def listed(service: Service, paging: Paging) -> Page[Key]:
+    with service.database.read() as connection:
+        rows, total = keys.listed(connection, paging.limit, paging.offset)
+    return Page[Key](items=rows, total=total)
+
+
+def revoke(service: Service, name: str) -> None:
+    """When this returns, no process accepts the key."""
+    with service.database.write() as connection:
+        if keys.named(connection, name) is None:
+            raise NotFound(f"There is no key named '{name}'.")
+        if list(keys.active_admins(connection)) == [name]:
+            raise Conflict(f"'{name}' is the last admin key. Create another before you revoke it.")
+        keys.revoke(connection, name)
+    time.sleep(_TRUST_SECONDS)
+
+
+def _new_secret() -> str:
+    return f"tc_{secrets.token_urlsafe(32)}"
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

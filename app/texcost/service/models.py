@@ -1,0 +1,179 @@
+"""Model versions: listing, promoting, deleting, importing and exporting them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from texcost.errors import Conflict
+from texcost.evaluation.scores import Scores
+from texcost.model.manifest import Manifest
+from texcost.model.pipeline import Model
+from texcost.service import costs
+from texcost.service.core import Service
+from texcost.service.keys import Caller
+from texcost.service.vocabulary import Created, Page, Paging, Reply, Request, split_reference
+from texcost.storage import versions
+from texcost.storage.blobs import key_of
+from texcost.storage.database import Record
+
+
+class Version(Created):
+    name: str
+    version: int
+    live: bool
+    sha256: str
+    """Of the model file."""
+    dataset: str | None
+    """What it was trained on, or null for an imported model."""
+    job_id: str | None
+
+
+class VersionSummary(Version):
+    method: str
+    classes: int
+    images: int
+    cost: float | None
+    """The mean held-out cost under the model's own costs."""
+    cost_interval: tuple[float, float] | None
+    accuracy: float | None
+
+
+class Promotion(Created):
+    version: int
+
+
+class ModelDetails(Manifest, Version):
+    versions: list[VersionSummary]
+    """Every version of this name."""
+    promotions: list[Promotion]
+    """Who made which version live, and when. The first is in force."""
+
+
+class Published(Reply):
+    model: str
+    version: int
+    sha256: str
+    live: bool
+    """Whether predictions now use this version."""
+    live_version: int
+
+
+class LiveChoice(Request):
+    version: int = Field(ge=1, lt=10**9)
+
+
+class Rescored(Reply):
+    held_out: Scores | None
+    dearest_mistake: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    name: str
+    version: int
+    sha256: str
+    model: Model
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+def load(service: Service, reference: str) -> Loaded:
+    """The live version is looked up every time. The file is read only the first time."""
+    with service.database.read() as connection:
+        name, version, blob = versions.find_model(connection, *split_reference(reference))
+    return Loaded(name, version, blob, service.model_in(blob))
+
+
+def get(service: Service, reference: str) -> ModelDetails:
+    with service.database.read() as connection:
+        row = versions.model_details(connection, *split_reference(reference))
+        others = versions.model_versions(connection, row.name)
+        promotions = versions.promotions_of(connection, row.name)
+    return ModelDetails(
+        **dict(Manifest.model_validate_json(row.manifest)),
+        **_version(row),
+        versions=[_summary(other) for other in others],
+        promotions=promotions,
+    )
+
+
+def listed(service: Service, paging: Paging) -> Page[VersionSummary]:
+    with service.database.read() as connection:
+        rows, total = versions.all_models(connection, paging.limit, paging.offset)
+    return Page[VersionSummary](items=[_summary(row) for row in rows], total=total)
+
+
+def promote(service: Service, name: str, choice: LiveChoice, caller: Caller) -> ModelDetails:
+    with service.database.write() as connection:
+        versions.find_model(connection, name, choice.version)
+        versions.promote(connection, name, choice.version, caller.name)
+    return get(service, f"{name}@{choice.version}")
+
+
+def delete(service: Service, reference: str) -> None:
+    """One version, or with a bare name all of them."""
+    name, version = split_reference(reference)
+    with service.database.write() as connection:
+        versions.find_model(connection, name, version)
+        if version == versions.find_model(connection, name, None).version:
+            raise Conflict(
+                f"{reference} is the live version. Make another one live first, "
+                f"or delete '{name}' to remove every version."
+            )
+        versions.remove_model(connection, name, version)
+    service.store.sweep()
+
+
+def rescore(service: Service, reference: str, choice: costs.CostChoice) -> Rescored:
+    """How the held-out images would be decided under other costs."""
+    model, chosen = load(service, reference).model, costs.choose(service, choice)
+    assert chosen is not None
+    return Rescored(
+        held_out=model.held_out.scores(model.rule(chosen.spec)), dearest_mistake=chosen.spec.dearest_mistake()
+    )
+
+
+def export(service: Service, reference: str) -> tuple[str, Iterator[bytes]]:
+    """A file name, and the file."""
+    with service.database.read() as connection:
+        name, version, blob = versions.find_model(connection, *split_reference(reference))
+    return f"{name}-{version}.texcost", service.blobs.stream(blob)
+
+
+def import_file(service: Service, name: str, data: bytes, make_live: bool, caller: Caller) -> Published:
+    manifest, blob = Model.load(data, max_bytes=service.settings.max_model_bytes).manifest, key_of(data)
+    with service.store.write_with({blob: data}) as connection:
+        return publish(connection, name, manifest, blob, make_live, caller.name)
+
+
+def publish(
+    connection: Connection, name: str, manifest: Manifest, blob: str, make_live: bool, by: str, **origin: str
+) -> Published:
+    """Add a version. The first goes live, and a later one only when asked."""
+    scores = manifest.report.held_out
+    summary = {
+        "method": manifest.method.name,
+        "classes": len(manifest.classes),
+        "images": manifest.report.images,
+        **{figure: getattr(scores, figure, None) for figure in ("cost", "cost_interval", "accuracy")},
+    }
+    version = versions.add_model(
+        connection, name, by, blob=blob, summary=summary, manifest=manifest.model_dump_json(), **origin
+    )
+    if make_live or not versions.promotions_of(connection, name):
+        versions.promote(connection, name, version, by)
+    live = versions.find_model(connection, name, None).version
+    return Published(model=name, version=version, sha256=blob, live=live == version, live_version=live)
+
+
+def _version(row: Record) -> dict[str, Any]:
+    return {name: getattr(row, "blob" if name == "sha256" else name) for name in Version.model_fields}
+
+
+def _summary(row: Record) -> VersionSummary:
+    return VersionSummary(**_version(row), **row.summary)
