@@ -122,6 +122,7 @@ TRANSPARENT = {
     "gif": (GRAY | 1, pillow((GRAY | 1) * INSIDE, "GIF", transparency=0, optimize=False)),
     "webp": (RGB, pillow(np.dstack([RGB, ALPHA]), "WEBP", lossless=True)),
     "tiff": (RGB, pillow(np.dstack([RGB, ALPHA]), "TIFF")),
+    "translucent tiff": (RGB, pillow(np.dstack([RGB, ALPHA // 2]), "TIFF")),
     "la tiff": (GRAY, pillow(np.dstack([GRAY, ALPHA]), "TIFF")),
     "jp2": (RGB, pillow(np.dstack([RGB, ALPHA]), "JPEG2000")),
     "jpeg xl": (RGB, imagecodecs.jpegxl_encode(np.dstack([RGB, ALPHA]), lossless=True, effort=1)),
@@ -267,7 +268,7 @@ def test_masks_combine_and_are_checked():
     file, left = TRANSPARENT["tiff"][1], np.broadcast_to(np.arange(28) < 9, INSIDE.shape)
     np.testing.assert_array_equal(read_image(file, mask=left).mask, INSIDE & left)
     np.testing.assert_array_equal(
-        read_image(STACKS["gif"], mask=STACKS["tiff"], frame=1).mask, FRAMES[1] != 0
+        read_image(STACKS["gif"], mask=npy(np.stack([left, INSIDE, left])), frame=1).mask, INSIDE
     )
     assert read_image(tiff(0 * GRAY), mask=np.ones(GRAY.shape)).mask is None
     for mask, cause in (

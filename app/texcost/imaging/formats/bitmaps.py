@@ -20,6 +20,7 @@ from PIL import (
 from PIL.ImageFile import ImageFile
 
 from texcost.arrays import Bytes
+from texcost.errors import InvalidInput
 from texcost.imaging.conversions import upright, without_alpha
 from texcost.imaging.formats import exif
 from texcost.imaging.formats.request import Request
@@ -71,9 +72,14 @@ def decode_animated_png(data: bytes, request: Request) -> Image:
 
 def decode_avif(data: bytes, request: Request) -> Image:
     file = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
-    frame = _frame(file, request)
-    # Pillow would cut 10 and 12 bits to 8.
-    pixels = imagecodecs.avif_decode(data, frame, numthreads=1)
+    high_bit_depth = data[data.index(b"av1C") + 6] & 0x40
+    if not high_bit_depth:
+        return _read(file, request)
+    # Pillow would cut 10 and 12 bits to 8, and imagecodecs corrupts memory when asked for one frame of several.
+    if file.n_frames > 1:
+        raise InvalidInput("The file is an AVIF animation of over 8 bits. Export one frame as PNG.")
+    _frame(file, request)
+    pixels = imagecodecs.avif_decode(data, numthreads=1)
     image = without_alpha(pixels) if pixels.shape[2:] in ((2,), (4,)) else Image(pixels)
     return upright(image, exif.orientation(file.info.get("exif", b"")))
 

@@ -79,7 +79,8 @@ def decode_samples(data: bytes, header: Header, *, stored_as_rgb: bool = False) 
         return np.moveaxis(pixels, 0, 2) if planar else pixels
     if header.lossless or header.bits != 8 or stored_as_rgb:
         space = "RGB" if header.bands == 3 and (header.lossless or stored_as_rgb) else None
-        return np.asarray(imagecodecs.jpeg_decode(data, colorspace=space, outcolorspace=space))
+        # Not jpeg_decode: it falls back on a decoder that crashes on damaged files.
+        return np.asarray(imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space))
     space = {1: "GRAY", 4: "CMYK"}.get(header.bands, "RGB")
     try:
         return np.asarray(simplejpeg.decode_jpeg(data, space, strict=True))

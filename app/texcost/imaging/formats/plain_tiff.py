@@ -4,6 +4,7 @@ import struct
 from contextlib import suppress
 
 import imagecodecs
+import numpy as np
 
 from texcost.imaging.conversions import upright
 from texcost.imaging.formats.exif import ORIENTATION, first_directory
@@ -35,7 +36,8 @@ _PLAIN_TAGS = {
 
 
 def decode(data: bytes, request: Request) -> Image:
-    with suppress(LookupError, struct.error, imagecodecs.TiffError):
+    # Whatever goes wrong here, the general reader meets it again and names the cause.
+    with suppress(LookupError, ValueError, struct.error, imagecodecs.TiffError):
         if (image := _decode_if_plain(data, request)) is not None:
             return image
     from texcost.imaging.formats import tiff
@@ -58,7 +60,9 @@ def _decode_if_plain(data: bytes, request: Request) -> Image | None:
         return None
     request.check_size(rows, columns)
     request.choose_frame(1)
-    return upright(Image(imagecodecs.tiff_decode(data)), tags.get(ORIENTATION, (1,))[0])
+    # Given the array, libtiff cannot allocate more by reading a damaged header differently.
+    pixels = imagecodecs.tiff_decode(data, out=np.zeros((rows, columns, bands)[: 2 + (bands > 1)], np.uint8))
+    return upright(Image(pixels), tags.get(ORIENTATION, (1,))[0])
 
 
 def _may_describe_frames(data: bytes, page_bytes: int) -> bool:

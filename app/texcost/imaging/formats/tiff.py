@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,8 @@ from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image, strips
 
 _GDAL_NODATA = 42113
+_PIXEL_TAGS = {258, 259, 262, 270, 274, 277, 278, 284, 317, 320, 338, 339, 347, _GDAL_NODATA}
+"""Optional tags that change what the pixels mean: depth, compression, colour, axes and the like."""
 _SIDE_IMAGES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _COLOUR_BANDS = {
@@ -50,6 +53,7 @@ def decode(data: bytes, request: Request) -> Image:
         frames = _frames(file, pages, request, len(data))
         frame = frames[request.choose_frame(len(frames))]
         page = frame.series[0].keyframe
+        _check_tags(page, data)
         samples = _samples(frame, page, data, request)
         image = _interpreted(samples, page)
         for valid in _has_data(samples, page), _stored_mask(pages, page, data) if len(frames) == 1 else None:
@@ -66,6 +70,17 @@ def _check_chain(file: Any, data: bytes) -> None:
     link = data[place : place + file.tiff.offsetsize]
     if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= len(data):
         raise ValueError("it ends before its last page")
+
+
+def _check_tags(page: Any, data: bytes) -> None:
+    """tifffile drops a tag that it cannot read and goes on with the default, such as 1 bit per sample."""
+    layout = page.parent.tiff
+    (count,) = struct.unpack_from(layout.tagnoformat, data, page.offset)
+    for entry in range(count):
+        place = page.offset + layout.tagnosize + entry * layout.tagsize
+        (code,) = struct.unpack_from(layout.byteorder + "H", data, place)
+        if code in _PIXEL_TAGS and code not in page.tags:
+            raise ValueError(f"tag {code} cannot be read")
 
 
 def _frames(file: Any, pages: list[Any], request: Request, file_bytes: int) -> list[_Frame]:
@@ -143,6 +158,8 @@ def _plane(series: Any, place: int, data: bytes) -> NDArray[Any]:
         page = series[place]
         if page is None:
             raise InvalidInput("The OME-TIFF keeps this plane in another file. Export it as a single file.")
+        if (page.shape, page.dtype) != (first.shape, first.dtype):
+            raise ValueError("the pages of a stack differ in size")
         segments = list(zip(page.dataoffsets, page.databytecounts, strict=True))
         if len(segments) < math.prod(first.chunked) or any(sum(segment) > len(data) for segment in segments):
             raise ValueError("it ends before the image does")
@@ -193,7 +210,7 @@ def _alpha_apart(samples: NDArray[Any], page: Any) -> Image:
     alpha = samples[:, :, -1:]
     # GDAL and tifffile label the fourth of four bands as opacity by default, even where it is infrared.
     if kind == EXTRASAMPLE.UNASSALPHA and not (
-        conversions.ends_in_alpha(samples[:, :, -2:]) or alpha.min() == alpha.max()
+        conversions.ends_in_alpha(samples[:, :, -2:]) or ((alpha == 0) | (alpha == alpha.max())).all()
     ):
         return Image(samples)
     image = conversions.without_alpha(samples)
