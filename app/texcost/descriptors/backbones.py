@@ -106,8 +106,9 @@ def _model_file(model: str, name: str) -> Path:
     except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
         raise InvalidInput(
             f"The file {name} of the pretrained model {model!r} is not in the Hugging Face cache and could "
-            f"not be downloaded ({type(error).__name__}). Check that the model has that file. With no network, "
-            f"copy the cache from a connected machine, or put the model in a folder and list that in {SETTING}."
+            f"not be downloaded ({type(error).__name__}). Check that the model has that file. With no "
+            "network, copy the cache from a connected machine, or put the model in a folder and list that "
+            f"folder in {SETTING}."
         ) from error
 
 
@@ -138,22 +139,23 @@ class Backbone:
             )
         except Exception as error:  # torch, safetensors and transformers share no narrower base.
             raise InvalidInput(
-                f"The pretrained model {model!r} cannot be loaded ({error!r:.200}). Save or download it again."
+                f"The pretrained model {model!r} cannot be loaded ({error!r:.200}). "
+                "Save or download the model again."
             ) from error
         # transformers fills in missing weights at random, and only logs it.
         if missing := sorted(loading["missing_keys"]):
             raise InvalidInput(
-                f"The model.safetensors of the pretrained model {model!r} lacks {len(missing)} of the weights "
-                f"that its config.json calls for, such as {missing[0]}. Save or download the model again."
+                f"The model.safetensors of the pretrained model {model!r} lacks {len(missing)} of the "
+                f"weights that its config.json calls for, such as {missing[0]}. Save or download it again."
             )
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        # Convolutions in TF32 would put a GPU's features too far from a CPU's for a model to move between them.
+        # TF32 convolutions would put a GPU's features too far from a CPU's for a model to use both.
         torch.backends.cudnn.allow_tf32 = False
         self._network = network.to(self._device).eval()
         self._options = {"interpolate_pos_encoding": True} if vit else {}
 
     def __call__(self, pixels: Bytes) -> tuple[NDArray[Any], NDArray[Any]]:
-        """For (side, side, 3) pixels: the class token or pooled features, and the (rows, columns, width) map."""
+        """The class token or pooled features of (side, side, 3) pixels, and a (rows, columns, width) map."""
         import torch
 
         scaled = ((pixels / 255 - self.layout.mean) / self.layout.deviation).transpose(2, 0, 1)

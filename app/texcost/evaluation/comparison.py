@@ -245,10 +245,8 @@ def comparison_rows(comparison: Comparison) -> list[list[str | int | float | Non
 
 def comparison_markdown(comparison: Comparison) -> str:
     """A table of methods by descriptors for accuracy and one for cost, each with its significant pairs."""
-    count = len(comparison.splits)
-    lines = [
-        f"{comparison.images} images in {comparison.groups} groups, tested in {count} split{'s' * (count > 1)}."
-    ]
+    images, groups, splits = comparison.images, comparison.groups, len(comparison.splits)
+    lines = [f"{images} images in {groups} groups, tested in {splits} split{'s' * (splits > 1)}."]
     lines += _markdown_section(comparison, "accuracy", "Accuracy (%)", "more accurate than")
     lines += _markdown_section(comparison, "cost", "Mean cost", "cheaper than")
     return "\n".join(lines) + "\n"

@@ -7,11 +7,11 @@ from scipy.special import ndtri
 
 from texcost.arrays import Bools, Features, Floats, Ints
 
-_CORRELATIONS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+_CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Images join at the first. A group that is too loose or too large is taken apart at the next."""
-_LEAST_MEAN_CORRELATION = 0.35
+_LEAST_MEAN_CORRELATION = 0.3
 _LARGEST_SHARE = 2 / 3
-_CHANCE_DEVIATIONS = 4.0
+_CHANCE_DEVIATIONS = 3.0
 
 _BLOCK = 512
 _MOST_EXACT = 4096

@@ -91,16 +91,13 @@ def make_splits(
 ) -> list[Split]:
     """Splits that keep every group on one side. `classes` names the labels in messages."""
     rng = np.random.default_rng(seed)
-    repeats = range(1, (protocol.repeats or 1) + 1)
+    repeats = protocol.repeats or 1
     if protocol.name == "splits":
         splits = _own_splits(protocol.splits, named)
     elif protocol.folds is not None:
-        splits = []
-        for repeat in repeats:
-            prefix = f"repeat-{repeat}-" if len(repeats) > 1 else ""
-            splits += _folds(prefix, labels, groups, protocol.folds, rng)
+        splits = _repeated_folds(labels, groups, protocol.folds, repeats, rng)
     elif protocol.test_fraction is not None:
-        tests = [_hold_out(labels, groups, protocol.test_fraction, rng) for _ in repeats]
+        tests = [_hold_out(labels, groups, protocol.test_fraction, rng) for _ in range(repeats)]
         splits = [Split(f"repeat-{repeat}", ~test, test) for repeat, test in enumerate(tests, 1)]
     else:
         splits = []
@@ -130,14 +127,30 @@ def _own_splits(wanted: Sequence[str] | None, named: Mapping[str, Split]) -> lis
     return [named[name] for name in names]
 
 
-def _folds(prefix: str, labels: Ints, groups: Ints, count: int, rng: np.random.Generator) -> list[Split]:
-    folds = make_folds(labels, groups, count, rng)
+def _repeated_folds(
+    labels: Ints, groups: Ints, count: int, repeats: int, rng: np.random.Generator
+) -> list[Split]:
+    _, group = np.unique(groups, return_inverse=True)
+    splits: list[Split] = []
+    for repeat in range(1, repeats + 1):
+        tests = _deal(labels, group, np.ones(len(labels), np.int64), count, rng)
+        if any(np.array_equal(tests[0], split.test) for split in splits):
+            # Groups are dealt largest first, so those of unlike sizes fall the same way unless reweighted.
+            tests = _deal(labels, group, rng.integers(3, 7, group.max() + 1)[group], count, rng)
+        prefix = f"repeat-{repeat}-" if repeats > 1 else ""
+        splits += [Split(f"{prefix}fold-{number}", ~test, test) for number, test in enumerate(tests, 1)]
+    return splits
+
+
+def _deal(labels: Ints, groups: Ints, copies: Ints, count: int, rng: np.random.Generator) -> list[Bools]:
+    """Each fold's test rows, balanced as if each row were there that many times."""
+    folds = make_folds(np.repeat(labels, copies), np.repeat(groups, copies), count, rng)
     if len(folds) < count:
         raise InvalidInput(
             f"The images cannot fill {count} folds: each class lies in too few images or groups. "
             "Ask for fewer folds, or add images from more groups."
         )
-    return [Split(f"{prefix}fold-{n}", fold.training, ~fold.training) for n, fold in enumerate(folds, 1)]
+    return [~fold.training[np.cumsum(copies) - 1] for fold in folds]
 
 
 def _hold_out(labels: Ints, groups: Ints, fraction: float, rng: np.random.Generator) -> Bools:
@@ -179,8 +192,9 @@ def _check(split: Split, labels: Ints, groups: Ints, classes: Sequence[str]) -> 
         members = labels == label
         raise InvalidInput(
             f"The split '{split.name}' leaves the class {classes[label] if classes else int(label)!r} "
-            f"{training[label]} of its {members.sum()} images to train on, and it needs {LEAST_TRAINING_IMAGES}. "
-            f"They lie in {len(np.unique(groups[members]))} group(s), and a group stays on one side. "
+            f"{training[label]} of its {members.sum()} images to train on, and it needs "
+            f"{LEAST_TRAINING_IMAGES}. They lie in {len(np.unique(groups[members]))} group(s), "
+            "and a group stays on one side. "
             "Add images of that class from other groups, or choose a protocol that trains on more."
         )
     if not split.test.any() or len(present) < 2:

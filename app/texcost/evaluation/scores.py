@@ -159,7 +159,8 @@ def _cost_interval(outcomes: Outcomes, rule: DecisionRule, rng: np.random.Genera
     For equal costs and single images, this is the step from the bootstrap to Clopper and Pearson's bound.
     """
     weights = outcomes.weights
-    totals = group_totals(np.column_stack([outcomes.costs * weights, weights]), outcomes.groups)
+    columns = np.column_stack([outcomes.costs * weights, weights, ~outcomes.right])
+    totals = group_totals(columns, outcomes.groups)
     prices = np.append(rule.matrix, outcomes.costs)
     if len(totals) < 2:
         return float(prices.min()), float(prices.max())
@@ -167,8 +168,10 @@ def _cost_interval(outcomes: Outcomes, rule: DecisionRule, rng: np.random.Genera
     seen, extra = resample_new(totals, rng), resample_new(np.ones((1, 1)), rng)[:, 0]
     drawn = seen[:, 1] > 0
     total, weight, extra = seen[drawn, 0], seen[drawn, 1], extra[drawn]
-    # A group's images neither fail alone nor all together, and the root lies midway.
-    imagined = cost * size + np.sqrt(size) * _typical_mistake(outcomes, rule)
+    # How many of a group's images fail together: all of them, until mistakes show otherwise.
+    mistakes = totals[:, 2]
+    together = (mistakes @ mistakes + size) / (mistakes.sum() + 1)
+    imagined = cost * size + min(together, size) * _typical_mistake(outcomes, rule)
     low, _ = percentiles(total / weight, len(totals))
     _, high = percentiles((total + extra * imagined) / (weight + extra * size), len(totals))
     return min(low, cost), max(min(high, float(prices.max())), cost)

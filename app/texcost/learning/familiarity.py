@@ -21,7 +21,10 @@ _BLOCK = 512
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """The distance to the nearest of some training images, in a count sketch of standardised features."""
+    """The distance to the nearest landmark, a training image, in a count sketch of standardised features.
+
+    Features enter as signed square roots, which keeps the full bins of a histogram from drowning the rest.
+    """
 
     centres: Floats
     """(features,)."""
@@ -33,20 +36,17 @@ class Familiarity:
     """(1,), the most deviations that one feature counts for."""
     landmarks: Features
     """(landmarks, sketch length)."""
-    threshold: Floats
-    """(1,), the largest familiar squared distance."""
+    reaches: Floats
+    """(landmarks,), the largest familiar squared distance from each."""
 
     def unfamiliar(self, features: Features) -> Bools:
         """(rows,), true where a row lies further from the training rows than 99% of held-out ones did."""
         if features.ndim != 2 or features.shape[1] != len(self.centres):
             raise ValueError(f"expected {len(self.centres)} features a row, not the shape {features.shape}")
-        sketches = _sketch(
-            features, self.centres, self.scales, self.buckets, self.bound[0], self.landmarks.shape[1]
-        )
-        distances = _nearest(
-            sketches, np.full(len(sketches), -1), self.landmarks, np.zeros(len(self.landmarks), np.int64)
-        )
-        flags: Bools = ~(distances <= self.threshold[0])
+        length = self.landmarks.shape[1]
+        sketches = _sketch(features, self.centres, self.scales, self.buckets, self.bound[0], length)
+        nearest, distances = _nearest(sketches, self.landmarks)
+        flags: Bools = ~(distances <= self.reaches[nearest])
         return flags
 
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -54,46 +54,70 @@ class Familiarity:
 
     @classmethod
     def load(cls, arrays: Arrays, features: int) -> Self:
-        landmarks = take(arrays, "landmarks", np.float32, (None, None))
-        buckets = take(arrays, "buckets", np.int64, (features,))
-        require(
-            buckets.min() >= 0 and buckets.max() < landmarks.shape[1], "'buckets' points outside the sketch"
-        )
-        bound, threshold = (take(arrays, name, np.float64, (1,)) for name in ("bound", "threshold"))
-        require(bound[0] > 0 and threshold[0] >= 0, "'bound' or 'threshold' is too low")
         centres, scales = (take(arrays, name, np.float64, (features,)) for name in ("centres", "scales"))
-        return cls(centres, scales, buckets, bound, landmarks, threshold)
+        buckets = take(arrays, "buckets", np.int64, (features,))
+        bound = take(arrays, "bound", np.float64, (1,))
+        landmarks = take(arrays, "landmarks", np.float32, (None, None))
+        reaches = take(arrays, "reaches", np.float64, (len(landmarks),))
+        count, length = landmarks.shape
+        require(count <= _MOST_LANDMARKS and length <= _SKETCH_LENGTH, "'landmarks' is too large")
+        require(buckets.min() >= 0 and buckets.max() < length, "'buckets' points outside the sketch")
+        require(bound[0] > 0 and reaches.min() >= 0, "'bound' or 'reaches' is too low")
+        return cls(centres, scales, buckets, bound, landmarks, reaches)
 
 
 def learn_familiarity(features: Features, groups: Ints, seed: int) -> Familiarity:
-    """Set the threshold from each row's distance to the landmarks of other groups."""
+    """Set the reaches from each row's distance to the landmarks of other groups."""
     rng = np.random.default_rng(seed)
     sample = rng.permutation(len(features))[:_MOST_SAMPLED]
     blocks = np.split(sample, range(_BLOCK, len(sample), _BLOCK))
-    centres = np.sum([features[block].sum(axis=0, dtype=np.float64) for block in blocks], axis=0) / len(
-        sample
-    )
-    squares = np.sum([np.square(features[block] - centres).sum(axis=0) for block in blocks], axis=0)
-    # The floor keeps rounding in a constant feature from counting, and lets any real change in it count.
-    deviations = np.maximum(np.sqrt(squares / len(sample)), 1e-5 * np.abs(centres) + 1e-12)
+    centres, deviations = _moments(features, blocks)
     scales = rng.choice([-1.0, 1.0], len(centres)) / deviations
     length = min(len(centres), _SKETCH_LENGTH)
     buckets = rng.permutation(len(centres)) % length
     # No training row can lie beyond the root, so a new row with one rare histogram bin must not either.
     bound = min(math.sqrt(len(sample)), 10.0)
-    sketches = np.concatenate(
+    sketches = np.vstack(
         [_sketch(features[block], centres, scales, buckets, bound, length) for block in blocks]
     )
-
-    _, group = np.unique(groups[sample], return_inverse=True)
-    if np.ptp(group[:_MOST_LANDMARKS]) == 0:
-        group = np.arange(len(sample))
     landmarks = sketches[:_MOST_LANDMARKS].copy()
-    distances = np.sort(_nearest(sketches, group, landmarks, group[:_MOST_LANDMARKS]))
+
+    group = groups[sample]
+    if (group[:_MOST_LANDMARKS] == group[0]).all():
+        group = np.arange(len(sample))
+    barred = group[:, None] == group[:_MOST_LANDMARKS]
+    nearest, distances = _nearest(sketches, landmarks, barred)
+    spacings = _spacings(landmarks, barred[:_MOST_LANDMARKS])
     rank = min(math.ceil(FAMILIAR_SHARE * (len(sample) + 1)), len(sample))
-    return Familiarity(
-        centres, scales, buckets, np.array([bound]), landmarks, distances[rank - 1 : rank].copy()
-    )
+    threshold = np.sort(distances / spacings[nearest])[rank - 1]
+    return Familiarity(centres, scales, buckets, np.array([bound]), landmarks, threshold * spacings)
+
+
+def _moments(features: Features, blocks: list[Ints]) -> tuple[Floats, Floats]:
+    """(features,) means and deviations of the signed square roots of these rows."""
+    sums, squares = np.zeros((2, features.shape[1]))
+    for block in blocks:
+        rows = features[block]
+        sizes = np.abs(rows)
+        sums += np.copysign(np.sqrt(sizes), rows).sum(axis=0, dtype=np.float64)
+        squares += sizes.sum(axis=0, dtype=np.float64)
+    count = sum(map(len, blocks))
+    centres = sums / count
+    # The floor keeps rounding in a constant feature from counting, and lets any real change in it count.
+    return centres, np.sqrt(np.maximum(squares / count - centres**2, 1e-6 * centres**2 + 1e-14))
+
+
+def _spacings(landmarks: Features, barred: Bools) -> Floats:
+    """(landmarks,), larger where the training images lie further apart.
+
+    One reach for all would be set by the most varied class, and let strange images pass beside the others.
+    """
+    lengths = np.square(landmarks).sum(axis=1)
+    distances = np.where(barred, np.nan, lengths[:, None] + lengths - 2 * landmarks @ landmarks.T)
+    spread = np.nanmean(np.sort(distances, axis=1)[:, :3], axis=1, dtype=np.float64)
+    # A power below 1, since three neighbours are a rough guide, and a floor for copies of one image.
+    spacings: Floats = np.maximum(spread, 1e-2 * max(float(np.median(spread)), 1e-2)) ** 0.7
+    return spacings
 
 
 def _sketch(
@@ -111,21 +135,27 @@ def _sketch(
 def _add_to_buckets(
     rows: Features, centres: Floats, scales: Floats, buckets: Ints, bound: float, sketches: Features
 ) -> None:
+    standard = np.empty(len(centres), np.float32)
     for row in range(len(rows)):
         values, sketch = rows[row], sketches[row]
+        # Two loops, because only the first can be vectorised.
         for feature in range(len(values)):
-            deviations = (values[feature] - centres[feature]) * scales[feature]
-            sketch[np.uint64(buckets[feature])] += min(max(deviations, -bound), bound)
+            root = math.copysign(math.sqrt(abs(values[feature])), values[feature])
+            standard[feature] = min(max((root - centres[feature]) * scales[feature], -bound), bound)
+        for feature in range(len(values)):
+            sketch[np.uint64(buckets[feature])] += standard[feature]
 
 
-def _nearest(sketches: Features, groups: Ints, landmarks: Features, landmark_groups: Ints) -> Floats:
-    """(rows,), the squared distance to the nearest landmark of another group."""
+def _nearest(sketches: Features, landmarks: Features, barred: Bools | None = None) -> tuple[Ints, Floats]:
+    """Each row's nearest landmark, other than those (rows, landmarks) `barred`, and the squared distance."""
     lengths = np.einsum("ij,ij->i", landmarks, landmarks)
-    distances = np.empty(len(sketches))
+    nearest, distances = np.empty(len(sketches), np.int64), np.empty(len(sketches))
     for start in range(0, len(sketches), _BLOCK):
         block = slice(start, start + _BLOCK)
         scores = lengths - 2 * sketches[block] @ landmarks.T
-        scores[groups[block, None] == landmark_groups] = np.inf
+        if barred is not None:
+            scores[barred[block]] = np.inf
+        nearest[block] = scores.argmin(axis=1)
         # Measured afresh, as the product's rounding depends on the batch and leaves a copy above 0.
-        distances[block] = np.square(sketches[block] - landmarks[scores.argmin(axis=1)]).sum(axis=1)
-    return distances
+        distances[block] = np.square(sketches[block] - landmarks[nearest[block]]).sum(axis=1)
+    return nearest, distances
