@@ -75,9 +75,9 @@ class Table:
 def read_text(data: bytes, name: str) -> str:
     if data.startswith(_WORKBOOK_SIGNATURES):
         raise InvalidInput(
-            f"{name} is a workbook (.xlsx, .xls, .ods) or a zip archive, not text. Save the sheet as CSV UTF-8."
+            f"{name} is a workbook (.xlsx, .xls, .ods) or a zip archive, not text. Save it as CSV UTF-8."
         )
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
     if text is None or "\0" in str(text):
         raise InvalidInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     return str(text)
@@ -94,14 +94,15 @@ def parse_table(text: str, name: str) -> Table:
     delimiter = declared[1] if declared else _delimiter_of(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
+    has_odd_quote = text.count('"') % 2
     try:
         for record in reader:
             cells = [_cell_text(cell) for cell in record]
-            if any("\n" in cell and delimiter in cell for cell in record) and text.count('"') % 2:
+            if has_odd_quote and any("\n" in cell and delimiter in cell for cell in record):
                 raise csv.Error("a quotation mark is never closed")
             while cells and not cells[-1]:
                 cells.pop()
-            if cells and not (len(cells) == 1 and re.match(r"#+(\s|$)", cells[0])):
+            if cells and not (len(cells) == 1 and re.match(r"#+(\s|$)|```", cells[0])):
                 rows.append(Row(line, tuple(cells)))
             line = reader.line_num + 1
     except csv.Error as error:
@@ -132,7 +133,7 @@ def _cell_text(cell: str) -> str:
 
 
 def write_csv(rows: Iterable[Sequence[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table` removes."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes."""
     output = io.StringIO()
     csv.writer(output, quoting=csv.QUOTE_MINIMAL).writerows(
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]

@@ -11,7 +11,6 @@ _DECORATION = re.compile(rf"^{_CURRENCY}\s*|\s*{_CURRENCY}$|(?<=\d)[\s'\u2019](?
 _NOTATION = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?",
-        re.ASCII,
     )
     for mark, group in (".,", ",.")
 }

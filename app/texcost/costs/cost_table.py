@@ -1,6 +1,7 @@
 """The three forms of a cost table: a labelled grid, (true, predicted, cost) and (class, cost)."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from texcost.costs.amounts import is_number, read_amounts
@@ -10,6 +11,8 @@ from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, clean_label, heading_
 
 _COST_WORDS = {"cost", "costs", "loss", "penalty", "price", "weight", "kosten", "coût", "cout", "coste"}
 _CLASS_WORDS = {"class", "classes", "label", "category", "name", "klasse", "classe", "clase"}
+_NOTE_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "reason"}
+_NOTE_WORDS |= {"unit", "currency", "source", "id", "index", "no", "unnamed"}
 _BLANK_DIAGONAL = {"", "-", "--", "\u2013", "\u2014", "\u2212", "x", "n/a", "na"}
 _FORMS = (
     "Use a grid with the classes along the top and down the side (rows true, columns predicted), "
@@ -22,60 +25,96 @@ def costs_in_table(table: Table, name: str) -> dict[str, Any]:
     rows = table.rows
     if not rows:
         raise InvalidInput(f"{name} is empty. {_FORMS}")
-    for top, header in enumerate(rows[:HEADER_SEARCH_ROWS]):
+    doubtful = []
+    for top, header in enumerate(rows[: min(HEADER_SEARCH_ROWS, len(rows) - 1)]):
         body = rows[top + 1 :]
+        header = _with_corner(header, body)
         if (side := _label_column(header, body)) is not None:
-            return _grid(table, top, side, name)
-        if body and (columns := _list_columns(header, body, name)):
-            return _list(body, columns, len(header.cells), table.delimiter, name)
-    return _unheaded_list(table, name)
+            return _grid(rows[:top], header, body, side, table.delimiter, name)
+        if columns := _cost_columns(header):
+            if any(is_number(body[0].cell(column)) for column in columns):
+                return _headed_list(header, body, table.delimiter, name)
+            doubtful.append(top)  # A title that speaks of costs, or a header above a bad cost.
+    if doubtful:
+        return _headed_list(rows[doubtful[-1]], rows[doubtful[-1] + 1 :], table.delimiter, name)
+    return _unheaded_list(rows, table.delimiter, name)
+
+
+def _with_corner(header: Row, body: Sequence[Row]) -> Row:
+    """R leaves the corner cell out."""
+    shifted = len(header.cells) == len(body) > 1 and max(len(row.cells) for row in body) == len(body) + 1
+    if shifted and set(header.cells) == {row.cells[0] for row in body}:
+        return Row(header.line, ("", *header.cells))
+    return header
 
 
 def _label_column(header: Row, body: Sequence[Row]) -> int | None:
     """If `header` heads a grid, the column that repeats its labels down the side."""
-    filled = [cell for cell in header.cells if cell]
-    if len(filled) < 2 or (header.cells[0] and all(map(is_number, filled))):
-        return None
-    for side in range(len(header.cells))[:8]:
-        across = {label_key(cell) for cell in header.cells[side + 1 :] if cell}
-        labelled = [row for row in body if row.cell(side) and len(row.cells) > side + 1]
-        shared = across & {label_key(row.cell(side)) for row in labelled}
-        if shared and 2 * len(shared) >= len(across) and not is_number(header.cells[side]):
-            priced = sum(any(map(is_number, row.cells[side + 1 :])) for row in labelled)
-            worded = sum(label_key(row.cell(side + 1)) in across - {""} for row in labelled)
-            is_list = len(across) == 1 or (is_number(header.cells[-1]) and not all(map(is_number, across)))
-            if priced and not (is_list and (worded or len(shared) < 2)):
-                return side
-            if len(across) == 1 and {label_key(row.cell(side)) for row in labelled} == set(
-                map(label_key, filled)
-            ):
-                return side
+    width = len(header.cells)
+    for side in (*range(min(width, 8)), width - 1, width):
+        across = {
+            column: label_key(text) for column, text in enumerate(header.cells) if text and column != side
+        }
+        if len(across) < 2 or is_number(header.cell(side)):
+            continue
+        down = {label_key(row.cell(side)) for row in body}
+        shared = [column for column, key in across.items() if key in down]
+        priced = any(is_number(row.cell(column)) for column in shared for row in body)
+        is_bare = header.cells[0] and all(is_number(text) or text in _BLANK_DIAGONAL for text in header.cells)
+        if priced and 2 * len(shared) >= len(across) and not is_bare:
+            return side
     return None
 
 
-def _grid(table: Table, top: int, side: int, name: str) -> dict[str, Any]:
-    header, body = table.rows[top], table.rows[top + 1 :]
-    corner, headings = header.cells[side], header.cells[side + 1 :]
-    if any(row.cell(side) == corner and len(row.cells) == len(header.cells) + 1 for row in body):
-        corner, headings = "", header.cells[side:]  # R leaves the corner cell out.
+def _grid(
+    titles: Sequence[Row], header: Row, body: Sequence[Row], side: int, delimiter: str, name: str
+) -> dict[str, Any]:
+    down = {label_key(row.cell(side)) for row in body}
     columns = {
-        column: _label(text, header, name) for column, text in enumerate(headings, start=side + 1) if text
+        column: _label(text, header, name)
+        for column, text in enumerate(header.cells)
+        if text
+        and column != side
+        and (label_key(text) in down or (column > side and not _NOTE_WORDS & set(heading_words(text))))
     }
-    classes = list(columns.values())
-    if repeated := [label for label in classes if classes.count(label) > 1]:
-        raise InvalidInput(
-            f"{name}, line {header.line}: the column {repeated[0]!r} is repeated. Give it once."
-        )
+    for label, count in Counter(columns.values()).items():
+        if count > 1:
+            raise InvalidInput(f"{name}, line {header.line}: the column {label!r} is repeated. Give it once.")
+    rows = _grid_rows(header, body, side, list(columns.values()), name)
 
-    beside = [text for row in (header, *body) for text in row.cells[:side] if text]
-    by_key = {label_key(label): label for label in classes}
+    cells = []
+    for label in columns.values():
+        for column, heading in columns.items():
+            text = rows[label].cell(column)
+            place = f"{name}, line {rows[label].line}: the cost in row {label!r}, column {heading!r}"
+            cells.append((place, "0" if heading == label and text.casefold() in _BLANK_DIAGONAL else text))
+    amounts, count = read_amounts(cells, delimiter), len(columns)
+
+    lines = {row.line for row in rows.values()}
+    first_line, margin = min(lines), min(side, *columns)
+    remarks = [row for row in body if row.line not in lines]
+    transposed = rows_are_predictions(
+        corner=header.cell(side),
+        beside=[text for row in (header, *body) for text in row.cells[:margin] if text]
+        + [row.cells[-1] for row in remarks if row.line < first_line],
+        above=titles[-1].cells[min(columns) :] if titles else (),
+        titles=[", ".join(row.cells) for row in (*titles, *remarks)],
+        name=name,
+    )
+    matrix = [amounts[i::count] if transposed else amounts[i * count : (i + 1) * count] for i in range(count)]
+    return {"classes": list(columns.values()), "matrix": matrix}
+
+
+def _grid_rows(header: Row, body: Sequence[Row], side: int, classes: list[str], name: str) -> dict[str, Row]:
+    spellings = {label_key(label): label for label in classes}
+    exact = set(classes)
+    headed = [*range(side + 1), *(column for column, text in enumerate(header.cells) if text)]
     rows: dict[str, Row] = {}
     for row in body:
         text = row.cell(side)
-        label = text if text in classes else by_key.get(label_key(text))
-        if label is None and len(row.cells) <= side + 1:
-            beside += [] if rows else [text]  # A caption above the first row, or a note below the last.
-            continue
+        label = text if text in exact else spellings.get(label_key(text))
+        if label is None and not any(map(is_number, row.cells)):
+            continue  # A caption or a note.
         if label is None:
             raise InvalidInput(
                 f"{name}, line {row.line}: the row {text!r:.80} has no column of that name. "
@@ -85,88 +124,87 @@ def _grid(table: Table, top: int, side: int, name: str) -> dict[str, Any]:
             raise InvalidInput(
                 f"{name}: the row {label!r} is repeated, on lines {rows[label].line} and {row.line}."
             )
-        _refuse_unheaded_cells(row, [*range(side + 1), *columns], name)
+        _refuse_unheaded_cells(row, headed, name)
         rows[label] = row
     if absent := [label for label in classes if label not in rows]:
         raise InvalidInput(
             f"{name}: the column {absent[0]!r} has no row of that name. Add one, or remove it."
         )
-
-    cells = []
-    for label in classes:
-        for column, heading in columns.items():
-            text = rows[label].cell(column)
-            place = f"{name}, line {rows[label].line}: the cost in row {label!r}, column {heading!r}"
-            cells.append((place, "0" if heading == label and text.casefold() in _BLANK_DIAGONAL else text))
-    amounts, count = read_amounts(cells, table.delimiter), len(classes)
-    titles = [", ".join(row.cells) for row in table.rows if sum(map(is_number, row.cells)) == 0]
-    above = table.rows[top - 1].cells[side + 1 :] if top else ()
-    titles = [title for title in titles if title != ", ".join(header.cells)]
-    if rows_are_predictions(corner, beside, above, titles, name):
-        return {"classes": classes, "matrix": [amounts[true::count] for true in range(count)]}
-    return {
-        "classes": classes,
-        "matrix": [amounts[true * count : (true + 1) * count] for true in range(count)],
-    }
+    return rows
 
 
-def _list_columns(header: Row, body: Sequence[Row], name: str) -> list[int] | None:
-    """If `header` heads a list, its columns: (true, predicted, cost) or (class, cost)."""
-    headings = {column: text for column, text in enumerate(header.cells) if text}
-    if len(headings) < 2 or any(map(is_number, headings.values())):
-        return None
-    costs = [column for column, text in headings.items() if _COST_WORDS & set(heading_words(text))]
-    if not costs and len(headings) <= 3 and is_number(body[0].cell(max(headings))):
-        costs = [max(headings)]
-    if not any(is_number(row.cell(column)) for column in costs for row in body[:1]) and not (
-        costs and any(roles_in(text) or _CLASS_WORDS & set(heading_words(text)) for text in headings.values())
-    ):
-        return None
-    if len(costs) > 1:
-        raise InvalidInput(
-            f"{name}, line {header.line}: both {headings[costs[0]]!r:.80} and {headings[costs[1]]!r:.80} "
-            "could be the cost. Keep one."
-        )
-    rest = [column for column in headings if column != costs[0]]
-    true = [column for column in rest if roles_in(headings[column]) == ["true"]]
-    predicted = [column for column in rest if roles_in(headings[column]) == ["predicted"]]
-    named = [c for c in rest if c not in predicted and _CLASS_WORDS & set(heading_words(headings[c]))]
-    unclaimed = [column for column in rest if column not in predicted]
-    subject = true or named or unclaimed
-    if len(subject) == 1 and len(predicted) == 1:
-        return [*subject, *predicted, *costs]
-    if len(subject) == 1 and not predicted:
-        labels = {label_key(row.cell(subject[0])) for row in body} - {""}
-        # Another column of class names is the decision, under a heading that does not say so.
-        if not any(label_key(row.cell(c)) in labels for c in rest if c != subject[0] for row in body):
-            if len(rest) == 1 or not true:
-                return [*subject, *costs]
-        elif true and len(rest) == 2:
-            return [*true, *(column for column in rest if column not in true), *costs]
-    if all(is_number(row.cell(column)) for row in body for column in headings):
-        raise _bare_grid(name)
-    raise InvalidInput(
-        f"{name}, line {header.line}: the headings {', '.join(map(repr, headings.values())):.200} do not say "
-        f"which column is the true class. {_FORMS}"
+def _cost_columns(header: Row) -> list[int]:
+    """The columns that could hold the costs, if `header` heads a list."""
+    words = {column: set(heading_words(text)) for column, text in enumerate(header.cells) if text}
+    if len(words) < 2 or any(map(is_number, header.cells)):
+        return []
+    if named := [column for column in words if words[column] & _COST_WORDS]:
+        return named
+    known = any(
+        roles_in(header.cells[column]) or words[column] <= _CLASS_WORDS for column in list(words)[:-1]
     )
+    return [max(words)] if known and len(words) <= 3 else []
 
 
-def _unheaded_list(table: Table, name: str) -> dict[str, Any]:
-    rows = table.rows
-    while len(rows) > 1 and sum(map(bool, rows[0].cells)) == 1 and "," not in rows[0].cells[-1][-1:]:
-        rows = rows[1:]
-    columns = [column for column, text in enumerate(rows[0].cells) if text]
+def _headed_list(header: Row, body: Sequence[Row], delimiter: str, name: str) -> dict[str, Any]:
+    cost, *rivals = _cost_columns(header)
+    if rivals:
+        raise InvalidInput(
+            f"{name}, line {header.line}: both {header.cells[cost]!r:.80} and "
+            f"{header.cells[rivals[0]]!r:.80} could be the cost. Keep one."
+        )
+    rest = {column: text for column, text in enumerate(header.cells) if text and column != cost}
+    true = [column for column, text in rest.items() if roles_in(text) == ["true"]]
+    predicted = [column for column, text in rest.items() if roles_in(text) == ["predicted"]]
+    others = [
+        column
+        for column, text in rest.items()
+        if column not in (*true, *predicted)
+        and (len(rest) == 1 or _CLASS_WORDS & set(heading_words(text)) or not _is_note(text))
+    ]
+    if len(true) == len(predicted) == 1:
+        columns = [*true, *predicted]
+    elif len(true) + len(predicted) == len(others) == 1 or (len(true) + len(others) == 1 and not predicted):
+        columns = [*true, *others, *predicted]
+    else:
+        raise InvalidInput(
+            f"{name}, line {header.line}: the headings {', '.join(map(repr, rest.values())):.200} do not say "
+            f"which column is the true class and which the predicted. {_FORMS}"
+        )
+    return _list(body, [*columns, cost], len(header.cells), delimiter, name)
+
+
+def _is_note(heading: str) -> bool:
+    words = set(heading_words(heading))
+    return not words or bool(words & _NOTE_WORDS)
+
+
+def _unheaded_list(rows: Sequence[Row], delimiter: str, name: str) -> dict[str, Any]:
     if all(
         is_number(word) for cell in rows[-1].cells for word in cell.split() if word not in _BLANK_DIAGONAL
     ):
-        raise _bare_grid(name)
-    labels = [rows[0].cells[column] for column in columns[:-1]]
-    if len(columns) in (2, 3) and is_number(rows[0].cells[-1]) and not any(map(is_number, labels)):
-        return _list(rows, columns, len(rows[0].cells), table.delimiter, name)
+        raise InvalidInput(
+            f"{name} is a bare grid of numbers: its rows have no labels, and costs are matched by label. "
+            f"{_FORMS}"
+        )
+    while len(rows) > 1 and (rows[0].cells == ("", "0") or _is_title(rows[0])):  # pandas heads a Series ",0".
+        rows = rows[1:]
+    columns = [column for column, text in enumerate(rows[-1].cells) if text]
+    if (
+        len(columns) in (2, 3)
+        and not is_number(rows[-1].cells[columns[-2]])
+        and is_number(rows[-1].cells[-1])
+    ):
+        return _list(rows, columns, len(rows[-1].cells), delimiter, name)
     raise InvalidInput(
-        f"{name} has no header that matches its rows: line {rows[0].line} is "
-        f"{table.delimiter.join(rows[0].cells)!r:.120}. {_FORMS}"
+        f"{name} has no header with matching rows of costs under it: line {rows[0].line} is "
+        f"{delimiter.join(rows[0].cells)!r:.120}. {_FORMS}"
     )
+
+
+def _is_title(row: Row) -> bool:
+    """Any other lone cell could be a class whose cost is missing."""
+    return len(row.cells) == 1 and bool(_COST_WORDS & set(heading_words(row.cells[0])))
 
 
 def _list(rows: Sequence[Row], columns: list[int], width: int, delimiter: str, name: str) -> dict[str, Any]:
@@ -196,16 +234,10 @@ def _label(text: str, row: Row, name: str) -> str:
         raise InvalidInput(f"{name}, line {row.line}: {error}") from error
 
 
-def _refuse_unheaded_cells(row: Row, headed: Sequence[int], name: str) -> None:
+def _refuse_unheaded_cells(row: Row, headed: Iterable[int], name: str) -> None:
     for column in sorted(set(range(len(row.cells))).difference(headed)):
         if row.cells[column]:
             raise InvalidInput(
                 f"{name}, line {row.line}: the cell {row.cells[column]!r:.80} has no heading above it. "
                 "If a cost has a decimal comma, quote it or use a point."
             )
-
-
-def _bare_grid(name: str) -> InvalidInput:
-    return InvalidInput(
-        f"{name} is a bare grid of numbers: its rows have no labels, and costs are matched by label. {_FORMS}"
-    )

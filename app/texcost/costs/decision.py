@@ -149,18 +149,22 @@ def _least_raises(matrix: Floats, targets: list[_RecallTarget]) -> Floats:
                 f"min_recall cannot be set for {target.label!r}: none of its images could be held out. "
                 "Train with more images of it, from more than one group."
             )
-    factors = np.ones(len(matrix))
+    factors, reached = np.ones(len(matrix)), None
     for _ in range(_MAX_ROUNDS):
-        short = [target for target in targets if target.hits(matrix, factors) < target.hits_needed]
-        if not short:
-            return factors
         before = factors.copy()
-        for target in short:
-            needed = target.least_factor(matrix, factors)
-            factors[target.index] = np.clip(needed, factors[target.index], MAX_RAISE)
+        for target in targets:
+            holds = target.hits(matrix, factors) >= target.hits_needed
+            least = np.clip(target.least_factor(matrix, factors), 1, MAX_RAISE)
+            # A raise can also help a neighbouring class, whose own raise may then come down.
+            if not holds or least * _PAST_THE_TIE < factors[target.index]:
+                factors[target.index] = least
+        if all(target.hits(matrix, factors) >= target.hits_needed for target in targets):
+            reached = factors.copy()
         if (factors == before).all():
             break
-    raise InvalidInput(_why_unreachable(matrix, targets))
+    if reached is None:
+        raise InvalidInput(_why_unreachable(matrix, targets))
+    return reached
 
 
 def _why_unreachable(matrix: Floats, targets: list[_RecallTarget]) -> str:
@@ -171,14 +175,17 @@ def _why_unreachable(matrix: Floats, targets: list[_RecallTarget]) -> str:
         if hits < target.hits_needed:
             free = (np.delete(matrix[target.index], target.index) <= matrix[target.index, target.index]).any()
             remedy = (
-                "Make every miss of it cost more than a hit" if free else "Ask for less, or train on more"
+                "Make every miss of it cost more than a hit"
+                if free
+                else "Ask for less, or train on more images"
             )
             return (
-                f"min_recall of {target.recall:g} for {target.label!r} cannot be reached: however its costs are "
-                f"raised, only {hits} of its {count} held-out images are found ({hits / count:.3g}). {remedy}."
+                f"min_recall of {target.recall:g} for {target.label!r} cannot be reached: however its costs "
+                f"are raised, only {hits} of its {count} held-out images are found ({hits / count:.3g}). "
+                f"{remedy}."
             )
     asked = ", ".join(f"{target.recall:g} for {target.label!r}" for target in targets)
     return (
-        f"min_recall of {asked} cannot be reached together: on held-out images, raising the costs of one class "
-        "takes images from another. Ask for less for one of them."
+        f"min_recall of {asked} cannot be reached together: on held-out images, raising the costs of one "
+        "class takes images from another. Ask for less for one of them."
     )

@@ -19,6 +19,20 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"|vorher(ge)?sag\w*|prognos\w+"
     ),
 }
+_FILLERS = {
+    "class",
+    "classes",
+    "label",
+    "labels",
+    "category",
+    "as",
+    "vs",
+    "by",
+    "y",
+    "ground",
+    "klasse",
+    "classe",
+}
 _AXES = {
     "rows": re.compile(r"rows?|down|zeilen?|lignes?"),
     "columns": re.compile(r"col(umn)?s?|across|spalten?|colonnes?"),
@@ -34,21 +48,32 @@ def rows_are_predictions(
     corner: str, beside: Iterable[str], above: Iterable[str], titles: Iterable[str], name: str
 ) -> bool:
     """`beside` are captions of the rows, and `above` of the columns. Rows are true classes if none says."""
-    claims = {text: _stated_row_role(text) for text in titles}
-    claims |= {text: _row_role(text) for text in beside}
+    captions = [(text, _row_role(text)) for text in beside if roles_in(text)]
     # A lone role in the corner names the rows, unless they have a caption of their own.
-    if _stated_row_role(corner) or len(roles_in(corner)) > 1 or not any(map(_row_role, beside)):
-        claims[corner] = _row_role(corner)
+    if not captions or len(roles_in(corner)) > 1 or _stated_row_role(corner):
+        captions.append((corner, _row_role(corner)))
     for text in above:
-        if len(roles := roles_in(text)) == 1 and not _stated_row_role(text):
-            claims[f"{text} "] = _other(roles[0])
-    witnesses = {role: text.strip() for text, role in claims.items() if role}
-    if len(witnesses) > 1:
+        if len(roles := roles_in(text)) == 1:
+            captions.append((text, _stated_row_role(text) or _other(roles[0])))
+    captions += [(text, _stated_row_role(text)) for text in titles]
+    plain = {role: text for text, role in captions if role and _is_plain(text)}
+    if len(plain) > 1:
         raise InvalidInput(
-            f"{name}: {witnesses['true']!r:.80} says that the rows are true classes, but "
-            f"{witnesses['predicted']!r:.80} says that they are predictions. Remove one."
+            f"{name}: {plain['true']!r:.80} says that the rows are true classes, but "
+            f"{plain['predicted']!r:.80} says that they are predictions. Remove one."
         )
-    return "predicted" in witnesses
+    if not plain and (vague := [text for text, role in captions if role == "predicted"]):
+        raise InvalidInput(
+            f"{name}: {vague[0]!r:.80} leaves unclear whether the rows are predictions. In the corner cell, "
+            "write true/predicted if the rows are true classes, or predicted/true if they are predictions."
+        )
+    return "predicted" in plain
+
+
+def _is_plain(text: str) -> bool:
+    """`Predicted class` is a caption, but `Prediction costs` may be only a title."""
+    words = [word for word in heading_words(text) if word not in _FILLERS]
+    return bool(_stated_row_role(text)) or all(map(roles_in, words))
 
 
 def _row_role(text: str) -> Role | None:

@@ -14,7 +14,7 @@ from texcost.named import explain
 from texcost.tables import parse_table, read_text
 
 MAX_BYTES = 32 << 20
-_JSON_START = re.compile(r"""\s*(\{|\[\s*[\[\]{"\d]|//|/\*)""")
+_JSON_START = re.compile(r"""\s*(\{|\[\s*[\[\]{"\d]|//|/\*|```json)""")
 
 
 def read_costs(data: bytes, name: str = "The cost file") -> CostSpec:

@@ -6,7 +6,15 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from texcost.arrays import Floats
 from texcost.costs.dominance import never_cheapest
@@ -15,12 +23,20 @@ from texcost.tables import clean_label, label_key
 
 MAX_CLASSES = 2_000
 MAX_COST = 1e15
+_UNNAMED = ("", " ")
 _ROUNDING = 0.011
 """How far from 1 a full set of priors may sum, so that 0.33, 0.33, 0.33 passes."""
 
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{str(value).lower()} is not a number")
+    return value
+
+
 Label = Annotated[str, AfterValidator(clean_label)]
-Cost = Annotated[float, Field(ge=0, le=MAX_COST, strict=True)]
-Share = Annotated[float, Field(gt=0, le=1, strict=True)]
+Cost = Annotated[float, Field(ge=0, le=MAX_COST), BeforeValidator(_not_boolean)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_not_boolean)]
 
 _CONFIG = ConfigDict(
     frozen=True,
@@ -103,6 +119,7 @@ class CostSpec(BaseModel):
         for label, row in zip(self.classes, self.matrix, strict=True):
             if len(row) != count:
                 raise ValueError(f"the matrix row for {label!r} has {len(row)} costs for {count} classes")
+        self.matrix_for(self.classes)
         return self
 
     def matrix_for(self, classes: Sequence[str]) -> Floats:
@@ -136,13 +153,12 @@ class CostSpec(BaseModel):
         wrong = ~np.eye(len(labels), dtype=bool)
         dearest = matrix[wrong].max()
         if matrix[wrong].min() == dearest:
-            return f"Every mistake costs {dearest:.15g}."
+            among = "" if self.classes or dearest == self.default else f" among {_listed(labels)}"
+            return f"Every mistake{among} costs {dearest:.15g}."
         ties = wrong & (matrix == dearest)
         true, predicted = np.argwhere(ties)[0]
-        if ties[true].sum() == len(labels) - 1 > 1:
-            decided = "any other class"
-        else:
-            decided = _spoken(labels[predicted])
+        whole_row = ties[true].sum() == len(labels) - 1 > 1
+        decided = "any other class" if whole_row else _spoken(labels[predicted])
         return (
             f"The dearest mistake is deciding {decided} when the true class is "
             f"{_spoken(labels[true])}: it costs {dearest:.15g}."
@@ -154,7 +170,7 @@ class CostSpec(BaseModel):
         if (matrix == matrix[:, :1]).all():
             return ["No decision costs more than another, so the likeliest class is always chosen."]
         found = []
-        if useless := [labels[index] for index in never_cheapest(matrix) if labels[index]]:
+        if useless := [labels[index] for index in never_cheapest(matrix) if labels[index] not in _UNNAMED]:
             found.append(
                 f"{_listed(useless)} can never be the cheapest decision: another class always costs no more."
             )
@@ -168,7 +184,7 @@ class CostSpec(BaseModel):
         if self.review is not None and self.review <= matrix.min():
             found.append(f"Nearly every image will be sent for review: at {self.review:g}, it is cheapest.")
         spellings = Counter(map(label_key, labels))
-        if alike := [label for label in labels if spellings[label_key(label)] > 1]:
+        if alike := [label for label in labels if label not in _UNNAMED and spellings[label_key(label)] > 1]:
             found.append(f"{_listed(alike)} differ only in case or spacing. Use one spelling for one class.")
         return found
 
@@ -177,23 +193,13 @@ class CostSpec(BaseModel):
         return list(dict.fromkeys([*(self.classes or ()), *self.class_costs, *pairs]))
 
     def _own_matrix(self) -> tuple[list[str], Floats]:
-        """The costs among the classes named here. An empty label stands for a class that is not named."""
-        labels = self._labels()
-        if self.classes and len(labels) == len(self.classes):
-            return labels, self._matrix(labels)
-        position = {label: index for index, label in enumerate(labels)}
-        matrix = np.full((len(labels) + 2,) * 2, self.default)
-        for label, cost in self.class_costs.items():
-            matrix[position[label]] = cost
-        np.fill_diagonal(matrix, 0)
-        if self.matrix:
-            matrix[: len(self.matrix), : len(self.matrix)] = self.matrix
-        for mistake in self.mistakes:
-            matrix[position[mistake.true], position[mistake.predicted]] = mistake.cost
-        size = max(len(labels), 2)
-        if len(self.class_costs) < 2 and len(self.mistakes) < size * (size - 1):
-            size = max(len(labels) + 1, 2)
-        return [*labels, "", ""][:size], matrix[:size, :size]
+        """The costs among the classes named here, with blank labels for others that the dataset may have."""
+        labels = list(self.classes or self._labels())
+        count = len(labels)
+        seems_whole = self.classes or len(self.class_costs) > 1 or len(self.mistakes) >= count * (count - 1)
+        if count < 2 or not seems_whole:
+            labels += _UNNAMED if count == 0 else _UNNAMED[:1]
+        return labels, self._matrix(labels)
 
     def _matrix(self, classes: Sequence[str]) -> Floats:
         costs = np.full((len(classes), len(classes)), self.default)
@@ -257,4 +263,4 @@ def _listed(labels: Sequence[str], most: int = 20) -> str:
 
 
 def _spoken(label: str) -> str:
-    return repr(label) if label else "another class"
+    return "another class" if label in _UNNAMED else repr(label)

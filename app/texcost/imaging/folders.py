@@ -12,7 +12,8 @@ from texcost.tables import label_key
 IMAGE_FOLDERS = {"images", "image", "imgs", "img"}
 _SIDE = re.compile(rf"({'|'.join(SIDES)})([ _-]?(set|data|images))?")
 _SOURCE = re.compile(
-    r"(patient|pat|pt|p|case|subject|sub|slide|specimen|scan|study|series|batch|lot|session|site|fold)[ _-]?\d+\w?"
+    r"(patient|pat|pt|p|case|subject|sub|slide|specimen|scan|study|series|batch|lot|session|site|fold)"
+    r"[ _-]?\d+\w?"
 )
 """Folders such as `patient07` say where images came from, not what they show."""
 
@@ -79,6 +80,8 @@ def _class_depth(trails: set[tuple[Folder, ...]]) -> int:
     names = [{label_key(trail[at].name) for trail in trails if at < len(trail)} for at in range(deepest)]
     varying = [at for at in range(deepest) if len(names[at]) > 1]
     if not varying:
+        if deepest > 1 and all(map(_SOURCE.fullmatch, names[-1])):
+            raise _ambiguity(trails, deepest - 2)
         return deepest - 1
     candidates = [at for at in varying if not all(map(_SOURCE.fullmatch, names[at]))]
     if deepest == 1 or len(candidates) == 1:

@@ -22,8 +22,8 @@ IMAGE_SUFFIX = re.compile(
 )
 
 _HEADINGS = {
-    "file": "file filename filepath path imagepath imagefile imagefilename imagename imgpath imgname image img "
-    "fname imageid fileid name id",
+    "file": "file filename filepath path imagepath imagefile imagefilename imagename imgpath imgname "
+    "image img fname imageid fileid name id",
     "label": "label class classname labelname classlabel category labels target diagnosis classid",
     "group": "group groupid patient patientid subject subjectid case caseid slide slideid",
     "mask": "mask maskfile maskpath maskfilename",
@@ -58,10 +58,10 @@ def labels_in_table(table: Table, name: str) -> LabelTable | None:
         if "file" in columns and (len(columns) > 1 or splits):
             used = {*columns.values(), *splits.values()}
             body = [row for row in table.rows[top + 1 :] if row.cells != header.cells]
-            if (
-                body
-                and all(len(row.cells) == len(header.cells) + 1 for row in body if len(row.cells) > 1)
-                and (IMAGE_SUFFIX.search(body[0].cell(columns["file"] + 1)))
+            if not body:
+                raise InvalidInput(f"{name} has a header but no rows. Add a row for each image.")
+            if len(body[0].cells) > len(header.cells) and IMAGE_SUFFIX.search(
+                body[0].cell(columns["file"] + 1)
             ):
                 body = [Row(row.line, row.cells[1:]) for row in body]  # R gives row names no heading.
             rows = [_read_row(row, columns, splits, len(header.cells), name) for row in body]
@@ -96,7 +96,8 @@ def _read_row(row: Row, columns: dict[str, int], splits: dict[str, int], width: 
     place = f"{name}, line {row.line}"
     if len(row.cells) > width:
         raise InvalidInput(
-            f"{place}: the cell {row.cells[-1]!r:.80} has no heading above it. Quote any cell that holds a comma."
+            f"{place}: the cell {row.cells[-1]!r:.80} has no heading above it. "
+            "Quote any cell that holds a comma."
         )
     cells = {column: row.cell(position) for column, position in columns.items()}
     if not (file := clean_path(cells["file"])):
@@ -152,8 +153,9 @@ def merge_rows(rows: Iterable[LabelRow]) -> list[LabelRow]:
 def match_rows(rows: Sequence[LabelRow], paths: Sequence[str]) -> list[tuple[LabelRow, str | None]]:
     """Pairs each row with the path that it names, or with None. Raises InvalidInput where that is ambiguous.
 
-    A row names the path equal to it; failing that, the one that ends with it or that it ends with; failing that,
-    the only one with its base name. Letter case and the image suffix are ignored only if nothing else matches.
+    A row names the path equal to it; failing that, the one that ends with it or that it ends with; failing
+    that, the only one with its base name. Letter case and the image suffix are ignored only where nothing
+    else matches.
     """
     counts = Counter(paths)
     files = dict.fromkeys(row.file for row in rows)

@@ -31,7 +31,7 @@ __all__ = ["LabelRow", "LabelledFile", "Layout", "LayoutOptions", "lay_out", "ma
 
 PATTERN_SECONDS = 2.0
 """For all the paths of one request."""
-_MAX_PATTERN_REPEATS = 100_000
+_MAX_PATTERN_LENGTH = 100_000
 
 
 class LayoutOptions(BaseModel):
@@ -46,17 +46,13 @@ class LayoutOptions(BaseModel):
     group: Annotated[str, AfterValidator(clean_label)] | None = None
     """The patient, slide or part that every image sent comes from. No split divides a group."""
     group_pattern: str | None = Field(default=None, min_length=1, max_length=500)
-    """A regular expression searched in each path. Its first capture, or else the whole match, is the group."""
+    """A regular expression searched in each path. Its first capture (or whole match) is the group."""
 
     @field_validator("group_pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
         if pattern is not None:
-            # Compiling writes counted repeats out in full, and no timeout covers that.
-            repeats = 1
-            for count in regex.findall(r"\{([\d\s]+)", pattern):
-                repeats *= max(int("".join(count.split()) or 1), 1)
-            if repeats > _MAX_PATTERN_REPEATS:
+            if _written_out_length(pattern) > _MAX_PATTERN_LENGTH:
                 raise ValueError("its {n} counts are too large; use + or * in their place")
             try:
                 regex.compile(pattern)
@@ -142,6 +138,8 @@ def lay_out(unpacked: Unpacked, options: LayoutOptions) -> Layout:
     level = levels.most_common(1)[0][0] if levels else None
     if level and not options.label_level and not any(file.group for file in files):
         notes += _subfolder_notes(folders)
+    if {side for _, side in sides.values()} == {"test"}:
+        notes.append(f"Images such as {min(sides)} are test images of the split {DEFAULT_SPLIT!r}.")
     return Layout(files, skipped, level, suites.costs, unmatched, notes)
 
 
@@ -166,7 +164,7 @@ def _placed_rows(tables: dict[Entry, LabelTable], images: Sequence[Entry]) -> li
 def _pair_up(
     entries: list[Entry], listed: list[LabelRow], skipped: list[Skipped], notes: list[str]
 ) -> tuple[list[Entry], dict[str, LabelRow], list[LabelRow], dict[Entry, Entry]]:
-    """The images, their rows by path, the other rows, and each image's mask. Adds to `skipped` and `notes`."""
+    """The images, their rows by path, the other rows, and masks by image. Adds to `skipped` and `notes`."""
     by_path = {entry.path: entry for entry in entries}
     wanted = [LabelRow(row.mask, place=row.place) for row in listed if row.mask]
     mask_paths = {row.file: path for row, path in match_rows(wanted, [entry.path for entry in entries])}
@@ -192,7 +190,7 @@ def _pair_up(
         masks = {image: mask for mask, image in found.items() if image}
         notes.append(f"Each image was given the mask of the same name, such as {masks[images[0]].path}.")
     used = set(masks.values())
-    reason = "It looks like a mask, but not every image has one. To use it, name it in a label table's mask column."
+    reason = "It looks like a mask, but not every image has one. Name it in a label table to use it."
     skipped += [Skipped(mask.path, reason) for mask in found if mask not in used]
     return images, rows, [row for row, path in matches if not path], masks
 
@@ -218,22 +216,26 @@ def _label_folders(
         if labelled:
             return {}
         raise
-    # Beside a label table, folders are classes only if the table mostly agrees with them.
-    agreeing = sum(
-        path in folders and label_key(folders[path].name) == label_key(label)
-        for path, label in labelled.items()
-    )
-    if labelled and 2 * agreeing <= len(labelled) and len({folder.name for folder in folders.values()}) < 2:
-        return {}
-    if labelled and not {label_key(folder.name) for folder in folders.values()} & set(
-        map(label_key, labelled.values())
-    ):
+    # A table that labels most images, and with other names, shows that the folders are not classes.
+    names = {label_key(folder.name) for folder in folders.values()}
+    is_correction = len(names) > 1 and len(labelled) < len(unlabelled)
+    if labelled and not is_correction and names.isdisjoint(map(label_key, labelled.values())):
         return {}
     return {path: folders[path] for path in unlabelled if path in folders}
 
 
 def _label_of(folder: Folder | None) -> str | None:
     return clean_label(folder.name) if folder else None
+
+
+def _written_out_length(pattern: str) -> int:
+    """An upper bound. Compiling writes counted repeats out in full, and no timeout covers that."""
+    length = 0
+    for before, count in regex.findall(r"(?<=(.))\{([\d\s]+)", pattern, regex.DOTALL):
+        times = max(int("".join(count.split()) or 1), 1)
+        may_hold_repeats = before in ")}" or regex.search(r"\(\?[\w-]*x", pattern)
+        length = max(length, 1) * times if may_hold_repeats else length + times
+    return length
 
 
 def _groups_by_pattern(pattern: str | None, paths: Sequence[str]) -> dict[str, str]:
@@ -262,7 +264,7 @@ def _spellings(files: list[LabelledFile], rows: list[LabelRow], folders: dict[st
     """Maps `Tumor` to a commoner `tumor`, unless they are folders side by side, which is done on purpose."""
     siblings = defaultdict(set)
     for path, folder in folders.items():
-        parent = tuple(path.split("/")[: folder.level - 1 if folder.level > 0 else folder.level - 1])
+        parent = tuple(path.split("/")[: folder.level - 1])
         siblings[parent, label_key(folder.name)].add(folder.name.strip())
     distinct = {key for (_, key), names in siblings.items() if len(names) > 1}
     usual: dict[str, str] = {}
@@ -280,5 +282,6 @@ def _subfolder_notes(folders: dict[str, Folder]) -> list[str]:
         return []
     return [
         f"The classes have subfolders, such as {min(below)}. If those are patients, slides or parts, send "
-        "group_pattern=([^/]+)/[^/]+$ so that no split divides one. If they are the classes, send label_level=-1."
+        "group_pattern=([^/]+)/[^/]+$ so that no split divides one. "
+        "If they are the classes, send label_level=-1."
     ]

@@ -15,8 +15,8 @@ _MASK_ENDING = re.compile(r"[ ._-]mask$")
 def find_masks(entries: Sequence[Entry]) -> dict[Entry, Entry | None]:
     """Each mask with its image, or with None if it lies among masks but has no image.
 
-    `masks/a.png` goes with `images/a.jpg`, and `a_mask.png` with `a.png`. A folder named `mask` in which no file
-    has such a twin is a class.
+    `masks/a.png` goes with `images/a.jpg`, and `a_mask.png` with `a.png`. A folder named `mask` in which no
+    file has such a twin is a class.
     """
     suspects = {
         entry: home for entry in entries if "mask" in entry.path.casefold() and (home := _home(entry))

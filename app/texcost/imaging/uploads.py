@@ -1,10 +1,11 @@
 """Turns the parts of a request, archives among them, into one flat list of files.
 
-No member's name ever reaches the file system: zip members are read in place, and all others are copied into one
-unnamed file in the spool folder.
+No member's name ever reaches the file system: zip members are read in place, and all others are copied into
+one unnamed file in the spool folder.
 """
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -20,7 +21,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
@@ -39,7 +40,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ\x00": lzma.open,
 }
 _UNSUPPORTED = {b"7z\xbc\xaf\x27\x1c": "7z", b"Rar!\x1a\x07": "RAR", b"\x28\xb5\x2f\xfd": "Zstandard"}
-_DAMAGE = (*ZIP_ERRORS, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (*ZIP_ERRORS, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,11 @@ class _Unpacker:
         self._spool = spool
         self._cleanup = cleanup
         self._lock = threading.Lock()
-        self._copies: IO[bytes] | None = None
         self._files = 0
         self._expanded_bytes = 0
 
     def add_part(self, upload: Upload) -> None:
-        name = _storable(clean_path(upload.name).rpartition("../")[2]) or "upload"
+        name = _storable(f"/{clean_path(upload.name)}".rpartition("/../")[2].lstrip("/")) or "upload"
         folder, base = posixpath.split(name)
         # Archives named train.zip and test.zip hold the same class folders, and only their names differ.
         stem = _ARCHIVE_SUFFIX.sub("", base)
@@ -134,7 +134,7 @@ class _Unpacker:
         except InvalidInput:
             raise
         except _DAMAGE as error:
-            if isinstance(error, OSError) and error.errno not in (None, 22):
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise  # The spool's disk is at fault, not the archive.
             raise InvalidInput(
                 f"{name} is damaged or cut off ({error}). Pack it and send it again."
@@ -162,9 +162,12 @@ class _Unpacker:
         if is_tar:
             self._add_tar(stream, name, prefix, depth)
             return
-        size, read = self._copy(stream, name)
+        start, size = self._copy(stream, name)
         self._count(name, size)
-        self.unpacked.entries.append(Entry(_ARCHIVE_SUFFIX.sub("", name), size, read))
+        read = partial(self._slice, self._copies, start, size)
+        self.unpacked.entries.append(
+            Entry(_ARCHIVE_SUFFIX.sub("", name), size, read, name if depth > 1 else None)
+        )
 
     def _add_tar(self, stream: IO[bytes], name: str, prefix: str, depth: int) -> None:
         watched = _TarStream(stream)
@@ -181,7 +184,8 @@ class _Unpacker:
                     self._count(name, twin.size, is_new=False)
                     size, read = twin.size, twin.read
                 else:
-                    size, read = self._copy(cast(IO[bytes], archive.extractfile(member)), path)
+                    start, size = self._copy(cast(IO[bytes], archive.extractfile(member)), path)
+                    read = partial(self._slice, self._copies, start, size)
                 files[member.name] = Entry(path, size, read, name)
                 self._add_member(files[member.name], depth)
         if not watched.at_end_mark:
@@ -195,8 +199,8 @@ class _Unpacker:
         elif depth == MAX_NESTING:
             self._skip(entry.path, f"It is an archive nested over {MAX_NESTING} deep. Send it by itself.")
         else:
-            inner = self._cleanup.enter_context(self._new_spool_file())
-            inner.write(entry.read())
+            start, size = self._copy(io.BytesIO(entry.read()), entry.path)
+            inner = io.BufferedReader(_Window(self._copies, start, size))
             if not self._add_archive(inner, entry.path, stem, depth + 1):
                 self.unpacked.entries.append(entry)
 
@@ -241,19 +245,19 @@ class _Unpacker:
                 "Leave it out, or raise TEXCOST_MAX_FILE_BYTES."
             )
 
-    def _copy(self, stream: IO[bytes], path: str) -> tuple[int, Callable[[], bytes]]:
-        if self._copies is None:
-            self._copies = self._cleanup.enter_context(self._new_spool_file())
+    def _copy(self, stream: IO[bytes], path: str) -> tuple[int, int]:
+        """Where the stream now starts among the copies, and its size."""
         start, size = self._copies.seek(0, io.SEEK_END), 0
         while chunk := stream.read(_CHUNK):
-            size += len(chunk)
-            self._check_size(path, size)
-            self._copies.write(chunk)
-        return size, partial(self._slice, self._copies, start, size)
+            self._check_size(path, size + len(chunk))
+            self._copies.seek(start + size)  # A nested archive is read from the same file.
+            size += self._copies.write(chunk)
+        return start, size
 
-    def _new_spool_file(self) -> IO[bytes]:
+    @cached_property
+    def _copies(self) -> IO[bytes]:
         self._spool.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryFile(dir=self._spool)
+        return self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._spool))
 
     def _slice(self, file: IO[bytes], start: int, size: int) -> bytes:
         with self._lock:
@@ -261,8 +265,35 @@ class _Unpacker:
             return file.read(size)
 
 
+class _Window(io.RawIOBase):
+    """A stretch of a file as a file of its own, so that a thousand nested archives need no more handles."""
+
+    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
+        self._file, self._start, self._size, self._position = file, start, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "an offset lies before the start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._start + self._position)
+        data = self._file.read(max(0, min(len(buffer), self._size - self._position)))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
 class _TarStream:
-    """Left alone, tarfile reads a header of any declared size, and takes a cut-off archive for a whole one."""
+    """Unwatched, tarfile reads a header of any size, and takes a cut-off archive for a whole one."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.seek, self.tell, self._read = stream.seek, stream.tell, stream.read

@@ -20,6 +20,7 @@ ZIP_ERRORS = (
     struct.error,
     OverflowError,
 )
+_UNICODE_PATH_FIELD = b"up"
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 # zipfile's own bzip2 and LZMA readers expand all that they are given, whatever size the member declares.
@@ -36,10 +37,15 @@ _EXPANDERS: dict[int, Callable[[bytes, int], bytes]] = {
 
 def member_name(info: zipfile.ZipInfo) -> str:
     """macOS and Linux write UTF-8 names without the flag that says so. The format's default is CP437."""
-    if info.flag_bits & _UTF8_NAME:
+    if info.flag_bits & _UTF8_NAME or info.filename != info.orig_filename:
         return info.filename
+    raw = info.filename.encode("cp437", "replace")
+    # Windows archivers repeat a name from the local code page in UTF-8, after that name's checksum.
+    start = info.extra.find(b"\x01" + struct.pack("<I", zlib.crc32(raw)))
+    if start >= 4 and info.extra[start - 4 : start - 2] == _UNICODE_PATH_FIELD:
+        raw = info.extra[start + 5 : start + int.from_bytes(info.extra[start - 2 : start], "little")]
     try:
-        return info.filename.encode("cp437").decode("utf-8")
+        return raw.decode("utf-8")
     except UnicodeError:
         return info.filename
 
