@@ -143,6 +143,7 @@ def test_refusals_name_the_cause_and_quote_no_tag():
         "SC_ybr_full_422_uncompressed",
     ],
 )
+@pytest.mark.filterwarnings("ignore:Expected explicit VR")
 def test_scanner_files_agree_with_pydicom(name):
     dataset = pydicom.dcmread(SAMPLES / f"{name}.dcm")
     expected = pydicom.pixels.apply_modality_lut(dataset.pixel_array, dataset)

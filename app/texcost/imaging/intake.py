@@ -49,9 +49,9 @@ class ImageProfile(BaseModel):
 
 def profile(image: Image) -> ImageProfile:
     pixels = image.pixels
-    count = pixels.size if image.mask is None else np.count_nonzero(image.mask) * image.bands
+    count = pixels.size if image.mask is None else int(np.count_nonzero(image.mask)) * image.bands
     strays = 0 if pixels.dtype == np.uint8 else min(count // 100, 8 * image.bands + count // 10_000)
-    tails = np.sort(np.concatenate([_tails(values, strays + 1) for values in image.values()]))
+    tails = _tails(image, strays + 1)
     return ImageProfile(
         rows=pixels.shape[0],
         columns=pixels.shape[1],
@@ -64,14 +64,20 @@ def profile(image: Image) -> ImageProfile:
     )
 
 
-def _tails(values: NDArray[Any], count: int) -> NDArray[Any]:
-    """The `count` least and the `count` greatest values."""
+def _tails(image: Image, count: int) -> NDArray[Any]:
+    """The `count` least and the `count` greatest values inside the mask, in order."""
     if count == 1:
-        return np.array([values.min(), values.max()])
-    if len(values) <= 2 * count:
-        return values
-    ordered = np.sort(values)
-    return np.concatenate([ordered[:count], ordered[-count:]])
+        ends = np.array([(values.min(), values.max()) for values in image.values()])
+        return np.array([ends.min(), ends.max()])
+    tails = np.empty(0, image.pixels.dtype)
+    for values in image.values():
+        if len(tails) == 2 * count:
+            values = values[(values < tails[count - 1]) | (values > tails[count])]
+        # Most processors have NumPy's vectorised sort only for 32 bits and more.
+        tails = np.sort(np.concatenate([tails, values], dtype=np.promote_types(values.dtype, np.int32)))
+        if len(tails) > 2 * count:
+            tails = np.concatenate([tails[:count], tails[-count:]])
+    return tails
 
 
 class Intake(BaseModel):
@@ -133,8 +139,7 @@ class Intake(BaseModel):
     def _check_values(self, image: Image) -> None:
         """Refuse an image whose texture quantising would clip or flatten away."""
         known = self.trained_range or self.intensity_range
-        extremes = np.array([_tails(values, 1) for values in image.values()])
-        least, greatest = float(extremes.min()), float(extremes.max())
+        least, greatest = map(float, _tails(image, 1))
         contrast, level = greatest - least, known.span / 255
 
         def share_beyond(levels: float) -> float:
@@ -142,7 +147,7 @@ class Intake(BaseModel):
             if low <= least and greatest <= high:
                 return 0
             counts = [(np.count_nonzero((part < low) | (part > high)), part.size) for part in image.values()]
-            outside, total = np.sum(counts, axis=0)
+            outside, total = np.array(counts).sum(axis=0)
             return float(outside / total)
 
         if share_beyond(12) > 0.25 or share_beyond(1) > 0.9:
@@ -223,7 +228,7 @@ def _common_bands(profiles: Mapping[str, ImageProfile], colour: Colour) -> int:
 
 
 def _common_depth(profiles: Mapping[str, ImageProfile]) -> Any:
-    """Deep types mix, as in DICOM series whose rescale differs by slice. Scales that plainly differ do not."""
+    """Deep types mix, as in a DICOM series rescaled slice by slice. Plainly different scales do not."""
     _refuse_mix(profiles, lambda each: each.depth == "uint8", lambda each: _depth(each.depth))
     floats = [each for each in profiles.values() if _is_float(each.depth)]
     if floats and all(each.minimum >= 0 and each.maximum <= 1 for each in floats):

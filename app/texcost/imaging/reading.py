@@ -49,7 +49,7 @@ def read_image(
 
 
 def as_image(source: Image | NDArray[Any] | Source) -> Image:
-    """An image from whatever form a caller has it in. Arrays are (rows, columns[, bands]), in R, G, B order."""
+    """An image from any form that a caller has. Arrays are (rows, columns[, bands]), in R, G, B order."""
     if isinstance(source, Image):
         return source
     if not isinstance(source, np.ndarray):
@@ -66,7 +66,7 @@ def _from_array(array: NDArray[Any]) -> Image:
     image = from_bands(np.asarray(array))
     if type(array) is np.ndarray or not np.ma.is_masked(array):
         return image
-    inside = ~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2)
+    inside = np.asarray(~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2))
     return Image(image.pixels, inside if image.mask is None else inside & image.mask)
 
 

@@ -75,7 +75,7 @@ def decode_avif(data: bytes, request: Request) -> Image:
     high_bit_depth = data[data.index(b"av1C") + 6] & 0x40
     if not high_bit_depth:
         return _read(file, request)
-    # Pillow would cut 10 and 12 bits to 8, and imagecodecs corrupts memory when asked for one frame of several.
+    # Pillow would cut 10 and 12 bits to 8, and imagecodecs corrupts memory when it picks one frame.
     if file.n_frames > 1:
         raise InvalidInput("The file is an AVIF animation of over 8 bits. Export one frame as PNG.")
     _frame(file, request)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.filereader import read_dataset
-from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+from pydicom.pixels.utils import pixel_array
 
 from texcost.arrays import Bools
 from texcost.errors import InvalidInput

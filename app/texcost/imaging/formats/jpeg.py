@@ -67,7 +67,8 @@ def read_header(data: bytes) -> Header:
             # Decoders fill a missing end with gray. The search starts here because thumbnails have ends too.
             if frame is None or data.rfind(b"\xff\xd9", place) < 0:
                 break
-            return Header(*frame, names_colour_space=named, exif=tags)
+            process, bits, rows, columns, bands = frame
+            return Header(process, bits, rows, columns, bands, named, tags)
     raise ValueError("it ends before the image does")
 
 

@@ -1,4 +1,4 @@
-"""The commonest TIFF, one page of 8-bit gray or RGB, which libtiff reads several times faster than tifffile."""
+"""The commonest TIFF, one page of 8-bit gray or RGB, which libtiff reads far faster than tifffile."""
 
 import struct
 from contextlib import suppress

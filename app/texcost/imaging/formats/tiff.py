@@ -85,7 +85,7 @@ def _check_tags(page: Any, data: bytes) -> None:
 
 def _frames(file: Any, pages: list[Any], request: Request, file_bytes: int) -> list[_Frame]:
     """The images at full resolution, without thumbnails, pyramid levels, masks and slide labels."""
-    # Of a file with no metadata, tifffile regroups pages by size and takes any smaller one for a pyramid level.
+    # Without metadata, tifffile regroups pages by size and takes any smaller one for a pyramid level.
     if not file.flags & {
         "ome",
         "imagej",
