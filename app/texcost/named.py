@@ -1,6 +1,6 @@
 """Choices, such as descriptors and methods, that are given by name or as an object with options."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import or_
 from typing import Annotated, Any, Literal
@@ -42,7 +42,11 @@ def by_name(*classes: type[Named]) -> Any:
 
 def explain(error: ValidationError) -> str:
     """One sentence per fault, each saying where it lies, what is wrong and what was given."""
-    return " ".join(_sentence(fault) for fault in error.errors())
+    return explain_faults(error.errors())
+
+
+def explain_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    return " ".join(map(_sentence, faults[:10]))
 
 
 def _sentence(fault: Mapping[str, Any]) -> str:

@@ -61,7 +61,15 @@ def unpack(data: bytes, max_bytes: int) -> tuple[Manifest, dict[str, NDArray[Any
         raise
     except ValidationError as error:
         raise InvalidInput(f"The model file cannot be used. {explain(error):.1000}") from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, RuntimeError, OverflowError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        ValueError,
+        EOFError,
+        RuntimeError,
+        OverflowError,
+    ) as error:
         raise InvalidInput(
             f"This is not a whole texcost model file ({error!s:.200}). Export the model again."
         ) from None
@@ -77,7 +85,9 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most: int) -> bytes
 
 def _manifest(document: bytes) -> Manifest:
     if (version := _Header.model_validate_json(document).format) != FORMAT:
-        raise InvalidInput(f"The model file has format {version}, and this texcost reads {FORMAT}. Upgrade it.")
+        raise InvalidInput(
+            f"The model file has format {version}, and this texcost reads {FORMAT}. Upgrade it."
+        )
     return _Document.model_validate_json(document).model
 
 
@@ -89,6 +99,10 @@ def _array(data: bytes) -> NDArray[Any]:
         shape, fortran_order, dtype = npy.read_array_header_1_0(stream)
     except Exception as error:  # The header goes through Python's own parser, which raises many kinds.
         raise ValueError("an array's header is damaged") from error
-    if fortran_order or dtype.kind not in "biuf" or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
+    if (
+        fortran_order
+        or dtype.kind not in "biuf"
+        or math.prod(shape) * dtype.itemsize != len(data) - stream.tell()
+    ):
         raise ValueError("an array's header does not describe its contents")
     return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape)

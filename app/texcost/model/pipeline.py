@@ -69,7 +69,9 @@ class Model:
             descriptor.check()
         probe = take(arrays, "probe/features", np.float32, (1, len(self.recipe.names())))
         self._classifier = load_classifier(manifest.form, _section(arrays, "classifier"), probe.size)
-        require(self._classifier.classes == len(self.classes), "it has another number of classes than the model")
+        require(
+            self._classifier.classes == len(self.classes), "it has another number of classes than the model"
+        )
         self._familiarity = Familiarity.load(_section(arrays, "familiarity"), probe.size)
         self.held_out = _load_held_out(_section(arrays, "held_out"), len(self.classes))
         self.trained_on = take(arrays, "trained_on", np.int64, (None,))
@@ -99,7 +101,9 @@ class Model:
             with about(file or f"Image {position}"):
                 image = as_image(content)
                 rows.append(self.recipe.features(image))
-            origins.append((file, hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else image.digest()))
+            origins.append(
+                (file, hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else image.digest())
+            )
             if len(rows) == _BATCH:
                 predictions += self.predict_features(np.array(rows), origins, rule)
                 rows, origins = [], []
@@ -133,7 +137,9 @@ class Model:
             for row, (file, sha256) in enumerate(origins)
         ]
 
-    def outcomes(self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule, own: bool) -> Outcomes:
+    def outcomes(
+        self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule, own: bool
+    ) -> Outcomes:
         """What the decisions on labelled rows cost under `rule`. With `own`, a native method keeps its vote."""
         if own and self.manifest.method.decision == "native":
             return native_outcomes(rule, self._classifier.native(features), truth, groups)
@@ -156,7 +162,9 @@ def _as_spec(costs: CostSource) -> CostSpec:
 
 
 def _section(arrays: Arrays, name: str) -> Arrays:
-    return {key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")}
+    return {
+        key.removeprefix(f"{name}/"): array for key, array in arrays.items() if key.startswith(f"{name}/")
+    }
 
 
 def _load_held_out(arrays: Arrays, classes: int) -> HeldOut:

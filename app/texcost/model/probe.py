@@ -15,12 +15,14 @@ def probe_features(recipe: Recipe) -> Features:
     """(1, features). The image comes from integer arithmetic alone, so it is the same everywhere."""
     side = max(48, recipe.least_size())
     if side > _LARGEST_SIDE:
-        raise InvalidInput(f"These descriptors need images of {side} pixels a side, and the most is {_LARGEST_SIDE}.")
+        raise InvalidInput(
+            f"These descriptors need images of {side} pixels a side, and the most is {_LARGEST_SIDE}."
+        )
     row, column = np.ogrid[:side, :side]
     bands = [
-        ((row * row + 3 * column * column + row * column * (band + 5)) // 7 % 211 + (row ^ column) % 43).astype(
-            np.uint8
-        )
+        (
+            (row * row + 3 * column * column + row * column * (band + 5)) // 7 % 211 + (row ^ column) % 43
+        ).astype(np.uint8)
         for band in range(recipe.intake.bands)
     ]
     image = Image(np.dstack(bands) if len(bands) > 1 else bands[0])

@@ -88,7 +88,9 @@ def costliest_mistakes(
 ) -> list[Mistake]:
     """The dearest first, and among equals those that the model was surest of."""
     rows = np.flatnonzero(~found.right)
-    belief = np.zeros(len(rows)) if found.probabilities is None else found.probabilities[rows, found.truth[rows]]
+    belief = (
+        np.zeros(len(rows)) if found.probabilities is None else found.probabilities[rows, found.truth[rows]]
+    )
     return [
         Mistake(
             image=digests[rows[place]],

@@ -83,7 +83,13 @@ def check_classes(labels: Sequence[str], notes: Sequence[str]) -> None:
 
 
 def training_set(
-    recipe: Recipe, features: Features, labels: Ints, groups: Ints, costs: CostSpec, classes: list[str], seed: int
+    recipe: Recipe,
+    features: Features,
+    labels: Ints,
+    groups: Ints,
+    costs: CostSpec,
+    classes: list[str],
+    seed: int,
 ) -> TrainingSet:
     families = families_of(recipe.descriptors, recipe.intake.bands)
     return TrainingSet(features, labels, groups, costs.matrix_for(classes), seed, families)
@@ -111,7 +117,9 @@ def train(plan: Plan, features: Features, thumbnails: Features | None, progress:
     native = fit.held_out_native[known] if plan.method.decision == "native" else None
     mistakes = []
     if known.any():
-        digests, files = ([each[row] for row in np.flatnonzero(known)] for each in (examples.digests, examples.files))
+        digests, files = (
+            [each[row] for row in np.flatnonzero(known)] for each in (examples.digests, examples.files)
+        )
         mistakes = costliest_mistakes(held_out.outcomes(rule, native), classes, digests, files)
     manifest = Manifest(
         classes=classes,
@@ -142,7 +150,9 @@ def train(plan: Plan, features: Features, thumbnails: Features | None, progress:
         "held_out": vars(held_out),
         "probe": {"features": probe, "probabilities": fit.classifier.probabilities(probe).astype(np.float64)},
     }
-    arrays = {f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()}
+    arrays = {
+        f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()
+    }
     arrays["trained_on"] = np.unique(fingerprints(examples.digests, examples.groups))
     return pack(manifest, arrays)
 

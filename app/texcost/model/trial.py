@@ -28,7 +28,9 @@ def run_trial(
     """The outcomes on the test rows. A split may use only some of `classes`, as an Outex problem does."""
     used, train_labels = np.unique(labels[split.train], return_inverse=True)
     names, truth = [classes[number] for number in used], np.searchsorted(used, labels[split.test])
-    training = training_set(recipe, features[split.train], train_labels, groups[split.train], costs, names, seed)
+    training = training_set(
+        recipe, features[split.train], train_labels, groups[split.train], costs, names, seed
+    )
     if method.decision == "native":
         decided = method.fit_native(training, no_progress).native(features[split.test])
         nothing_held_out, _ = held_out_of(training, np.full((len(train_labels), len(used)), np.nan))
@@ -40,5 +42,9 @@ def run_trial(
         decisions = rule.decide(fit.classifier.probabilities(features[split.test]))
         found = outcomes(rule, decisions, truth, groups[split.test])
     return replace(
-        found, truth=used[found.truth], decided=used[found.decided], likeliest=used[found.likeliest], probabilities=None
+        found,
+        truth=used[found.truth],
+        decided=used[found.decided],
+        likeliest=used[found.likeliest],
+        probabilities=None,
     )

@@ -42,7 +42,9 @@ def descriptors() -> Page[DescriptorEntry]:
 
 @cache
 def methods() -> Page[Entry]:
-    return Page[Entry](items=[_entry(kind.model_validate({})) for kind in METHODS.values()], total=len(METHODS))
+    return Page[Entry](
+        items=[_entry(kind.model_validate({})) for kind in METHODS.values()], total=len(METHODS)
+    )
 
 
 def _entry(default: Descriptor | Method) -> Entry:

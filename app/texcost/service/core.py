@@ -5,7 +5,9 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
+from sqlalchemy.exc import ArgumentError
 
+from texcost.errors import InvalidInput
 from texcost.service.settings import Settings
 from texcost.storage.blobs import Blobs
 from texcost.storage.database import Database
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from texcost.model.pipeline import Model
     from texcost.service.jobs.durable import Queue
 
-__all__ = ["OUTAGES", "Service"]
+__all__ = ["OUTAGES", "Service", "open_service"]
 
 
 class Service:
@@ -50,3 +52,16 @@ class Service:
         from texcost.model.pipeline import Model
 
         return Model.load(self.blobs.get(blob), max_bytes=self.settings.max_model_bytes)
+
+
+def open_service(settings: Settings, migrate: bool) -> Service:
+    try:
+        service = Service(settings)
+        if migrate:
+            service.migrate()
+    except (*OUTAGES, ArgumentError) as error:
+        cause = str(getattr(error, "orig", error)).splitlines()[0]
+        raise InvalidInput(
+            f"Cannot open the storage ({cause}). Check TEXCOST_DATA_DIR, TEXCOST_DATABASE_URL and TEXCOST_BLOB_URL."
+        ) from None
+    return service

@@ -24,6 +24,8 @@ from texcost.storage.blobs import key_of
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
 
+__all__ = ["IngestOptions", "Ingested", "Upload", "ingest"]
+
 _BATCH_FILES = 500
 _BATCH_BYTES = 64 << 20
 
@@ -88,7 +90,9 @@ class _Tally:
         conflict = merge(image, claim, relabel=relabel and first, corrects=corrects and first)
         if conflict:
             labels = [image.label, *image.rivals]
-            self.conflicting.append(LabelConflict(id=image.digest, file=file, stored_file=image.file, labels=labels))
+            self.conflicting.append(
+                LabelConflict(id=image.digest, file=file, stored_file=image.file, labels=labels)
+            )
         elif first and image != before:
             self.updated.add(image.digest)
         return image != before
@@ -196,7 +200,9 @@ def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _T
     matched = []
     for row, match in match_rows(rows, list(digests)):
         if match is None:
-            tally.skipped.append(Skipped(row.file, "The label table names it, but the dataset has no such file."))
+            tally.skipped.append(
+                Skipped(row.file, "The label table names it, but the dataset has no such file.")
+            )
         elif len(digests[match]) > 1:
             reason = f"{len(digests[match])} different images came under this name. Change them by their ids."
             tally.skipped.append(Skipped(row.file, reason))

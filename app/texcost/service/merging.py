@@ -25,11 +25,7 @@ def merge(image: StoredImage, claim: Claim, *, relabel: bool, corrects: bool) ->
         image.group = claim.group
     image.splits = {
         **image.splits,
-        **{
-            name: side
-            for name, side in claim.splits.items()
-            if corrects or image.splits.get(name) != "test"
-        },
+        **{name: side for name, side in claim.splits.items() if corrects or image.splits.get(name) != "test"},
     }
     if claim.label is None:
         return False

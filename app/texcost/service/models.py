@@ -13,6 +13,7 @@ from texcost.model.manifest import Manifest
 from texcost.model.pipeline import Model
 from texcost.service import costs
 from texcost.service.core import Service
+from texcost.service.costs import CostChoice
 from texcost.service.keys import Caller
 from texcost.service.vocabulary import Created, Page, Paging, Reply, Request, split_reference
 from texcost.storage import versions
@@ -65,6 +66,10 @@ class LiveChoice(Request):
     version: int = Field(ge=1, lt=10**9)
 
 
+class RescoreRequest(Request):
+    costs: CostChoice
+
+
 class Rescored(Reply):
     held_out: Scores | None
     dearest_mistake: str
@@ -89,13 +94,18 @@ def load(service: Service, reference: str) -> Loaded:
     return Loaded(name, version, blob, service.model_in(blob))
 
 
-def get(service: Service, reference: str) -> ModelDetails:
+def get(service: Service, reference: str, caller: Caller) -> ModelDetails:
     with service.database.read() as connection:
         row = versions.model_details(connection, *split_reference(reference))
         others = versions.model_versions(connection, row.name)
         promotions = versions.promotions_of(connection, row.name)
+    manifest = Manifest.model_validate_json(row.manifest)
+    if not caller.may("train"):
+        # These name training files, which such a key may not list.
+        report = manifest.report.model_copy(update={"costliest_mistakes": [], "notes": []})
+        manifest = manifest.model_copy(update={"report": report})
     return ModelDetails(
-        **dict(Manifest.model_validate_json(row.manifest)),
+        **dict(manifest),
         **_version(row),
         versions=[_summary(other) for other in others],
         promotions=promotions,
@@ -112,7 +122,7 @@ def promote(service: Service, name: str, choice: LiveChoice, caller: Caller) -> 
     with service.database.write() as connection:
         versions.find_model(connection, name, choice.version)
         versions.promote(connection, name, choice.version, caller.name)
-    return get(service, f"{name}@{choice.version}")
+    return get(service, f"{name}@{choice.version}", caller)
 
 
 def delete(service: Service, reference: str) -> None:
@@ -129,9 +139,9 @@ def delete(service: Service, reference: str) -> None:
     service.store.sweep()
 
 
-def rescore(service: Service, reference: str, choice: costs.CostChoice) -> Rescored:
+def rescore(service: Service, reference: str, request: RescoreRequest) -> Rescored:
     """How the held-out images would be decided under other costs."""
-    model, chosen = load(service, reference).model, costs.choose(service, choice)
+    model, chosen = load(service, reference).model, costs.choose(service, request.costs)
     assert chosen is not None
     return Rescored(
         held_out=model.held_out.scores(model.rule(chosen.spec)), dearest_mistake=chosen.spec.dearest_mistake()

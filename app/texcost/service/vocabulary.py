@@ -19,7 +19,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed and input
 
 
 def split_reference(reference: str) -> tuple[str, int | None]:
-    """"colon@3" is ("colon", 3), and "colon" is ("colon", None)."""
+    """ "colon@3" is ("colon", 3), and "colon" is ("colon", None)."""
     name, _, version = reference.partition("@")
     return name, int(version) if version else None
 

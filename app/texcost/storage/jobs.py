@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection, case, delete, exists, func, insert, literal, select, update
+from sqlalchemy import Connection, case, delete, exists, func, insert, literal, null, select, update
 
 from texcost.errors import NotFound
 from texcost.storage.database import Record, now, page, upsert
@@ -34,7 +34,9 @@ def with_idempotency_key(connection: Connection, key: str) -> Record | None:
 def listed(
     connection: Connection, equal: Mapping[str, object], limit: int, offset: int
 ) -> tuple[Sequence[Record], int]:
-    query = _JOBS.filter_by(**equal).order_by(jobs.c.created_at.desc(), jobs.c.id)
+    brief = (null().label("result") if c is jobs.c.result else c for c in _JOBS.selected_columns)
+    query = select(*brief).where(*(jobs.c[name] == value for name, value in equal.items()))
+    query = query.order_by(jobs.c.created_at.desc(), jobs.c.id)
     return page(connection, query, limit, offset)
 
 
@@ -101,7 +103,9 @@ def remove(connection: Connection, job_ids: Sequence[str]) -> None:
 
 def take_snapshot(connection: Connection, job_id: str, dataset_id: int) -> None:
     names = [column.name for column in job_images.c if column.name != "job_id"]
-    rows = select(literal(job_id), *(images.c[name] for name in names)).where(images.c.dataset_id == dataset_id)
+    rows = select(literal(job_id), *(images.c[name] for name in names)).where(
+        images.c.dataset_id == dataset_id
+    )
     connection.execute(insert(job_images).from_select(["job_id", *names], rows))
 
 

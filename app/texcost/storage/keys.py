@@ -26,7 +26,13 @@ def listed(connection: Connection, limit: int, offset: int) -> tuple[Sequence[Re
 
 
 def put(connection: Connection, name: str, key_hash: str, role: str, by: str) -> None:
-    values = {"hash": key_hash, "role": role, "created_at": now(connection), "created_by": by, "revoked_at": None}
+    values = {
+        "hash": key_hash,
+        "role": role,
+        "created_at": now(connection),
+        "created_by": by,
+        "revoked_at": None,
+    }
     row = upsert(connection, api_keys).values(name=name, **values)
     connection.execute(row.on_conflict_do_update(index_elements=["name"], set_=values))
 

@@ -33,7 +33,9 @@ def _add(connection: Connection, table: Table, name: str, by: str, **values: obj
         index_elements=["kind", "name"], set_={"version": last_versions.c.version + 1}
     )
     version: int = connection.execute(raised.returning(last_versions.c.version)).scalar_one()
-    row = insert(table).values(name=name, version=version, created_at=now(connection), created_by=by, **values)
+    row = insert(table).values(
+        name=name, version=version, created_at=now(connection), created_by=by, **values
+    )
     connection.execute(row)
     return version
 

@@ -30,7 +30,12 @@ from texcost.service import costs
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts
 from texcost.service.jobs import ledger
-from texcost.service.jobs.extraction import feature_matrix, needs_thumbnails, then_with_features, thumbnail_matrix
+from texcost.service.jobs.extraction import (
+    feature_matrix,
+    needs_thumbnails,
+    then_with_features,
+    thumbnail_matrix,
+)
 from texcost.service.jobs.ledger import Job, Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
@@ -76,10 +81,14 @@ class _Plan:
     def splits(self, groups: Ints) -> list[Split]:
         images, request = self.selection.images, self.details.request
         named = {
-            name: Split(name, *(np.array([i.splits.get(name) == side for i in images]) for side in ("train", "test")))
+            name: Split(
+                name, *(np.array([i.splits.get(name) == side for i in images]) for side in ("train", "test"))
+            )
             for name in sorted({name for image in images for name in image.splits})
         }
-        return make_splits(request.protocol, self.labels, groups, named, request.seed, self.selection.examples.classes)
+        return make_splits(
+            request.protocol, self.labels, groups, named, request.seed, self.selection.examples.classes
+        )
 
 
 def submit(service: Service, request: ComparisonRequest, origin: Origin) -> Job:
@@ -125,15 +134,24 @@ def run_cell(job: Running, entry: int, number: int) -> None:
     chosen, classes = splits[number], plan.selection.examples.classes
     with about(f"{' on '.join(names)}, split {chosen.name}"):
         spec, seed = plan.details.costs_for(chosen.name), plan.details.request.seed
-        found = run_trial(method, recipe, _features(job, recipe), plan.labels, groups, classes, chosen, spec, seed)
-    job.keep({f"cell-{entry}-{number}": _saved(**{k: v for k, v in vars(found).items() if k != "probabilities"})})
+        found = run_trial(
+            method, recipe, _features(job, recipe), plan.labels, groups, classes, chosen, spec, seed
+        )
+    job.keep(
+        {f"cell-{entry}-{number}": _saved(**{k: v for k, v in vars(found).items() if k != "probabilities"})}
+    )
 
 
 def summarise(job: Running, grouping: Grouping) -> None:
     plan, (_, splits) = _resume(job), _splits(job)
     request = plan.details.request
     cells = [
-        Cell(*names, each.name, np.flatnonzero(each.test), Outcomes(probabilities=None, **_loaded(job, f"cell-{e}-{n}")))
+        Cell(
+            *names,
+            each.name,
+            np.flatnonzero(each.test),
+            Outcomes(probabilities=None, **_loaded(job, f"cell-{e}-{n}")),
+        )
         for (e, names), (n, each) in product(enumerate(plan.entries), enumerate(splits))
     ]
     comparison = compare(cells, five_by_two=request.protocol.five_by_two, seed=request.seed)
@@ -164,7 +182,9 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     check_classes(selection.examples.labels, selection.notes)
     intake, entries = request.intake(selection), {}
     for asked, method in product(request.descriptors, request.methods):
-        recipe = Recipe(intake=intake, descriptors=resolve_descriptors(method, asked, intake.bands, selection.profiles))
+        recipe = Recipe(
+            intake=intake, descriptors=resolve_descriptors(method, asked, intake.bands, selection.profiles)
+        )
         selection.check(recipe, service.settings)
         method.check(len(recipe.names()))
         entries[_title(method), " + ".join(map(_title, asked)) or "default"] = method, recipe

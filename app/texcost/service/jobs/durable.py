@@ -35,7 +35,12 @@ class Queue:
         DBOS.migrate(self._url)
 
     def enqueue(self, connection: Connection, job_id: str, call: Call) -> None:
-        options: Any = {"queue_name": _JOB, "workflow_name": _JOB, "workflow_id": job_id, "app_version": _VERSION}
+        options: Any = {
+            "queue_name": _JOB,
+            "workflow_name": _JOB,
+            "workflow_id": job_id,
+            "app_version": _VERSION,
+        }
         self._client.enqueue_in_transaction(connection, options, job_id, call)
 
 
@@ -72,7 +77,12 @@ def launch(
     def job(job_id: str, call: Call) -> None:
         report = open_job(job_id).throttled_report()
         while following := perform(job_id, call):
-            tasks, stage, span, call = following["tasks"], following["stage"], following["span"], following["then"]
+            tasks, stage, span, call = (
+                following["tasks"],
+                following["stage"],
+                following["span"],
+                following["then"],
+            )
             if tasks:
                 report(stage, 0, len(tasks), span)
             if len(tasks) == 1:
@@ -86,7 +96,9 @@ def launch(
     DBOS.launch()
     # Jobs mostly wait for their tasks. One task more than there are cores keeps the cores from waiting.
     for name, slots in (_JOB, 2 * cores), (_TASK, cores + 1):
-        DBOS.register_queue(name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update")
+        DBOS.register_queue(
+            name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update"
+        )
 
 
 def unfinished_jobs() -> set[str]:

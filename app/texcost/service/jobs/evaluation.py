@@ -16,7 +16,12 @@ from texcost.service import costs, models
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts, CostChoice
 from texcost.service.jobs import ledger
-from texcost.service.jobs.extraction import feature_matrix, needs_thumbnails, then_with_features, thumbnail_matrix
+from texcost.service.jobs.extraction import (
+    feature_matrix,
+    needs_thumbnails,
+    then_with_features,
+    thumbnail_matrix,
+)
 from texcost.service.jobs.ledger import Job, Order, Origin, Submission
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.selection import Selection, costs_of_split, current
@@ -71,12 +76,16 @@ class _Details(BaseModel):
 
 def submit(service: Service, request: EvaluationRequest, origin: Origin) -> Job:
     def check() -> Order:
-        loaded = {each.reference: each.model for each in (models.load(service, name) for name in request.models)}
+        loaded = {
+            each.reference: each.model for each in (models.load(service, name) for name in request.models)
+        }
         images, split_costs = current(service, request.dataset)
         first = next(iter(loaded.values())).manifest
         chosen = costs.choose(service, request.costs) or costs_of_split(split_costs, request.split)
         details = _Details(
-            models=list(loaded), split=request.split, costs=chosen or ChosenCosts(spec=first.costs, name=first.costs_name)
+            models=list(loaded),
+            split=request.split,
+            costs=chosen or ChosenCosts(spec=first.costs, name=first.costs_name),
         )
         _unseen(service, details, loaded, images)
         return Order(details, request.dataset, details.models)
@@ -87,7 +96,9 @@ def submit(service: Service, request: EvaluationRequest, origin: Origin) -> Job:
 def prepare(job: Running) -> Next:
     _, loaded, selection, _ = _resume(job)
     recipes = [model.recipe for model in loaded.values()]
-    return then_with_features(job, selection, recipes, call("evaluation.score"), needs_thumbnails(selection, True))
+    return then_with_features(
+        job, selection, recipes, call("evaluation.score"), needs_thumbnails(selection, True)
+    )
 
 
 def evaluate(job: Running) -> None:
@@ -99,7 +110,9 @@ def evaluate(job: Running) -> None:
     for reference, model in loaded.items():
         features = feature_matrix(job, examples.digests, model.recipe.intake, model.recipe.descriptors)
         rule, own = model.rule(details.costs.spec), details.costs.spec == model.manifest.costs
-        outcomes[reference] = model.outcomes(features, examples.label_numbers(model.classes), groups, rule, own)
+        outcomes[reference] = model.outcomes(
+            features, examples.label_numbers(model.classes), groups, rule, own
+        )
         scores.append(ModelScores(model=reference, **dict(score(outcomes[reference], rule))))
 
     pairs = list(combinations(details.models, 2))

@@ -59,14 +59,18 @@ def write(job: Running) -> None:
             _write_csv(file, columns, recipe.names(), matrix)
         else:
             text = {name: np.array(values) for name, values in {"names": recipe.names(), **columns}.items()}
-            text["files"], text["labels"], text["groups"], text["ids"] = map(text.pop, ("file", "label", "group", "id"))
+            text["files"], text["labels"], text["groups"], text["ids"] = map(
+                text.pop, ("file", "label", "group", "id")
+            )
             np.savez(file, allow_pickle=False, features=matrix, **text)
         notes = intake_notes(selection.profiles, recipe.intake)
         result = Exported(images=len(matrix), features=matrix.shape[1], intake=recipe.intake, notes=notes)
         job.keep({f"features.{request.format}": file}, result)
 
 
-def _plan(service: Service, request: ExportRequest, images: Sequence[StoredImage]) -> tuple[Selection, Recipe]:
+def _plan(
+    service: Service, request: ExportRequest, images: Sequence[StoredImage]
+) -> tuple[Selection, Recipe]:
     if not images:
         raise InvalidInput("The dataset has no images.")
     selection = Selection(images)
@@ -84,7 +88,9 @@ def _columns(images: Sequence[StoredImage]) -> dict[str, list[str]]:
         "group": [image.group or "" for image in images],
         "id": [image.digest for image in images],
         **{
-            name if name.startswith("split") else f"split_{name}": [image.splits.get(name, "") for image in images]
+            name if name.startswith("split") else f"split_{name}": [
+                image.splits.get(name, "") for image in images
+            ]
             for name in splits
         },
     }

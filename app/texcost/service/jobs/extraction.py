@@ -54,7 +54,9 @@ def then_with_features(
         task
         for intake, descriptors in by_intake.items()
         for task in _shards(
-            job, selection, Wanted(intake=intake, options=[each.model_dump(mode="json") for each in descriptors])
+            job,
+            selection,
+            Wanted(intake=intake, options=[each.model_dump(mode="json") for each in descriptors]),
         )
     ]
     return {"tasks": tasks, "stage": "features", "span": (0, 0.5), "then": then}
@@ -91,7 +93,9 @@ def extract_shard(job: Running, wanted: dict[str, Any], ids: list[int]) -> None:
             with about(image.file):
                 conformed = plan.intake.conform(decode(job.service, image))
                 found = extract(conformed, [descriptors[key] for key in keys])
-            vectors += [(image.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)]
+            vectors += [
+                (image.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)
+            ]
     with job.write() as connection:
         features.save(connection, vectors)
 
@@ -119,7 +123,9 @@ def needs_thumbnails(selection: Selection, infer_groups: bool) -> bool:
     return infer_groups and None in selection.examples.groups
 
 
-def thumbnail_matrix(job: Running, selection: Selection, intake: Intake, infer_groups: bool) -> Features | None:
+def thumbnail_matrix(
+    job: Running, selection: Selection, intake: Intake, infer_groups: bool
+) -> Features | None:
     if not needs_thumbnails(selection, infer_groups):
         return None
     return feature_matrix(job, selection.examples.digests, intake, [Thumbnail()])

@@ -89,7 +89,9 @@ def submit(service: Service, submission: Submission, origin: Origin, check: Call
             return Job.model_validate(earlier)
     order, job_id = check(), uuid.uuid4().hex
     queue = service.queue
-    with service.store.write_with({blobs[name]: data for name, data in submission.inputs.items()}) as connection:
+    with service.store.write_with(
+        {blobs[name]: data for name, data in submission.inputs.items()}
+    ) as connection:
         if earlier := _admit(service, connection, key, fingerprint):
             return Job.model_validate(earlier)
         jobs.add(
@@ -115,7 +117,9 @@ def submit(service: Service, submission: Submission, origin: Origin, check: Call
 def _admit(service: Service, connection: Connection, key: str | None, fingerprint: str) -> Record | None:
     if earlier := jobs.with_idempotency_key(connection, key) if key else None:
         if earlier.fingerprint != fingerprint:
-            raise Conflict(f"This Idempotency-Key started job {earlier.id} from another request. Use a new key.")
+            raise Conflict(
+                f"This Idempotency-Key started job {earlier.id} from another request. Use a new key."
+            )
     elif len(jobs.unfinished(connection)) >= (most := service.settings.max_queued_jobs):
         raise Busy(f"{most} jobs are queued or running, which is TEXCOST_MAX_QUEUED_JOBS. Try again later.")
     return earlier

@@ -29,7 +29,9 @@ class Selection:
         if split is not None:
             names = sorted({name for image in images for name in image.splits})
             if split not in names:
-                raise InvalidInput(f"The dataset has no split '{split}'. It has: {', '.join(names) or 'none':.400}.")
+                raise InvalidInput(
+                    f"The dataset has no split '{split}'. It has: {', '.join(names) or 'none':.400}."
+                )
             images = [image for image in images if image.splits.get(split) == side]
         left_out = {
             "no label": [image for image in images if image.label is None],

@@ -45,5 +45,7 @@ def perform(service: Service, job_id: str, call: Call) -> Next | None:
         job.fail("The worker ran out of memory. Give it more, or use fewer images or shorter descriptors.")
     except Exception as error:
         log.exception("A step failed", extra={"job": job_id, "step": call["step"]})
-        job.fail(f"An internal error ({type(error).__name__}) stopped the job. The worker's log has the details.")
+        job.fail(
+            f"An internal error ({type(error).__name__}) stopped the job. The worker's log has the details."
+        )
     return None

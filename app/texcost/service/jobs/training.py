@@ -14,7 +14,12 @@ from texcost.service import costs, models
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts
 from texcost.service.jobs import ledger
-from texcost.service.jobs.extraction import feature_matrix, needs_thumbnails, then_with_features, thumbnail_matrix
+from texcost.service.jobs.extraction import (
+    feature_matrix,
+    needs_thumbnails,
+    then_with_features,
+    thumbnail_matrix,
+)
 from texcost.service.jobs.ledger import Job, Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
@@ -46,7 +51,10 @@ def submit(service: Service, name: str, request: TrainRequest, origin: Origin) -
         images, split_costs = current(service, request.dataset)
         chosen = costs.choose(service, request.costs) or costs_of_split(split_costs, request.split)
         details = _Details(
-            name=name, by=origin.caller.name, request=request, costs=chosen or ChosenCosts(spec=CostSpec(), name=None)
+            name=name,
+            by=origin.caller.name,
+            request=request,
+            costs=chosen or ChosenCosts(spec=CostSpec(), name=None),
         )
         _plan(service, details, images)
         return Order(details, request.dataset)
@@ -75,9 +83,18 @@ def fit(job: Running) -> None:
     figures = {name: getattr(report.held_out, name, None) for name in ("cost", "cost_interval", "accuracy")}
     with job.write({blob: file}) as connection:
         published = models.publish(
-            connection, details.name, manifest, blob, request.promote, details.by, dataset=request.dataset, job_id=job.id
+            connection,
+            details.name,
+            manifest,
+            blob,
+            request.promote,
+            details.by,
+            dataset=request.dataset,
+            job_id=job.id,
         )
-        job.succeed(connection, published.model_dump() | figures | report.model_dump(include={"grouping", "notes"}))
+        job.succeed(
+            connection, published.model_dump() | figures | report.model_dump(include={"grouping", "notes"})
+        )
 
 
 def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) -> tuple[Selection, Plan]:
@@ -90,4 +107,6 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     selection.check(recipe, service.settings)
     notes = [*selection.notes, *intake_notes(selection.profiles, intake)]
     chosen = details.costs
-    return selection, Plan(selection.examples, recipe, request.method, chosen.spec, request.seed, chosen.name, notes)
+    return selection, Plan(
+        selection.examples, recipe, request.method, chosen.spec, request.seed, chosen.name, notes
+    )

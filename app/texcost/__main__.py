@@ -1,0 +1,6 @@
+"""`python -m texcost`."""
+
+from texcost.cli import main
+
+if __name__ == "__main__":
+    main()

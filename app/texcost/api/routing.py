@@ -1,0 +1,121 @@
+"""What routes have in common: their guard, their collaborators and their documented parameters."""
+
+import threading
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.types import Message
+
+from texcost.api.lanes import Lane
+from texcost.api.problems import MEDIA_TYPE
+from texcost.service.core import Service
+from texcost.service.keys import Caller, Role
+from texcost.service.vocabulary import NAME_PATTERN, REFERENCE_PATTERN, Paging
+
+_MEDIA_TYPES = {
+    ".csv": "text/csv",
+    ".geojson": "application/geo+json",
+    ".json": "application/json",
+    ".md": "text/markdown",
+    ".png": "image/png",
+}
+_PROBLEM = {
+    "description": "A problem document whose `detail` names the cause.",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+BINARY = {"type": "string", "format": "binary"}
+
+
+@dataclass(frozen=True)
+class Context:
+    service: Service
+    ingest: Lane
+    submission: Lane
+    prediction: Lane
+    ready: threading.Event = field(default_factory=threading.Event)
+
+
+def context_of(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+class GuardedRoute(APIRoute):
+    """Checks the caller's role and the body's size before any of the body is read."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        extra = self.openapi_extra or {}
+        role, limit = extra["x-role"], extra["x-body-limit"]
+
+        async def guarded(request: Request) -> Response:
+            request.scope["caller"].require(role)
+            most, size = getattr(context_of(request).service.settings, limit), 0
+
+            def check(size: int) -> None:
+                if size > most:
+                    # FastAPI turns any other exception from reading a body into a bare 400.
+                    raise HTTPException(
+                        413, f"The body is larger than TEXCOST_{limit.upper()}, {most:,} bytes."
+                    )
+
+            async def receive() -> Message:
+                nonlocal size
+                message = await request.receive()
+                check(size := size + len(message.get("body", b"")))
+                return message
+
+            check(int(request.headers.get("content-length", 0)))
+            return await handler(Request(request.scope, receive))
+
+        return guarded
+
+
+def new_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
+    responses: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
+    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute, responses=responses)
+
+
+def needs(role: Role, limit: str = "max_json_bytes", body: dict[str, Any] | None = None) -> dict[str, Any]:
+    """A route's `openapi_extra`: the least role, the setting that bounds its body, and a body that it parses."""
+    described = {"requestBody": {"required": True, "content": body}} if body else {}
+    return {"x-role": role, "x-body-limit": limit, **described}
+
+
+def download(name: str, chunks: Iterable[bytes]) -> Response:
+    """`name` is the server's own, never a user's text."""
+    media_type = _MEDIA_TYPES.get(PurePosixPath(name).suffix, "application/octet-stream")
+    return StreamingResponse(
+        chunks, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type
+    )
+
+
+async def _service(request: Request) -> Service:
+    return context_of(request).service
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+TheService = Annotated[Service, Depends(_service)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+Paged = Annotated[Paging, Query()]
+Named = Annotated[
+    str, Path(pattern=NAME_PATTERN, description="Letters, digits, `.`, `_` and `-`.", examples=["demo"])
+]
+ModelReference = Annotated[
+    str,
+    Path(
+        pattern=REFERENCE_PATTERN,
+        description="`colon` for the live version, or `colon@3`.",
+        examples=["demo"],
+    ),
+]

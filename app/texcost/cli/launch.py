@@ -1,0 +1,132 @@
+"""Starting the server's processes. The heavy imports wait until `prepare_process` has limited their threads."""
+
+import logging
+import multiprocessing
+import os
+import resource
+import shlex
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from texcost.errors import InvalidInput
+from texcost.service.process import die_with_parent, prepare_process
+from texcost.service.settings import Settings, read_settings
+
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+
+    from texcost.service.core import Service
+
+log = logging.getLogger(__name__)
+
+
+def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> None:
+    import uvicorn
+
+    service = _start(migrate=True)
+    from texcost.service.keys import install_first_key
+
+    settings, key = service.settings, install_first_key(service)
+    port = _free_port(host, port)
+    # Each large part of an upload is an open file.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    print(f"texcost is starting at {url} (the console), with the API's reference at {url}/docs", flush=True)
+    if key and not settings.api_key:
+        print(
+            f"To use its key: export TEXCOST_API_KEY=$(cat {shlex.quote(str(settings.key_file.absolute()))})",
+            flush=True,
+        )
+    if demo:
+        from texcost.cli.demo import run_demo
+
+        threading.Thread(target=run_demo, args=(url, key, settings), daemon=True).start()
+    # uvicorn raises the signal again once it has shut down, which would skip the clean-up below.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with (
+        TemporaryDirectory(prefix="metrics-") as folder,
+        _supervised_worker(settings) if jobs else nullcontext(),
+    ):
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        uvicorn.run(
+            f"{__name__}:application",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def application() -> "FastAPI":
+    service = _start(migrate=False)
+    from texcost.api.app import create_app
+
+    return create_app(service)
+
+
+def run_worker(migrate: bool) -> None:
+    service = _start(migrate)
+    from texcost.service.jobs.worker import work
+
+    work(service)
+
+
+def _start(migrate: bool) -> "Service":
+    die_with_parent()
+    prepare_process(settings := read_settings())
+    from texcost.service.core import open_service
+
+    return open_service(settings, migrate)
+
+
+def _free_port(host: str, port: int) -> int:
+    """The port itself, or for 0 any free one. A demo must not talk to whatever else holds the port."""
+    try:
+        with socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise InvalidInput(f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port.") from None
+
+
+@contextmanager
+def _supervised_worker(settings: Settings) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def supervise() -> None:
+        while not stopping.is_set():
+            process = multiprocessing.get_context("spawn").Process(target=run_worker, args=(False,))
+            process.start()
+            while process.is_alive() and not stopping.wait(0.5):
+                pass
+            if not stopping.wait(1):
+                log.error(
+                    "The job worker died, and is being restarted", extra={"exit_code": process.exitcode}
+                )
+            process.terminate()
+            process.join(2 * settings.shutdown_seconds + 2)
+            process.kill()
+
+    thread = threading.Thread(target=supervise)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

@@ -1,0 +1,36 @@
+"""Generated pictures of woven fabric, sound and faulty."""
+
+import io
+import zipfile
+
+import cv2
+import numpy as np
+
+CLASSES = ("cracked", "sound", "stained", "worn")
+COSTS = {"default": 1, "class_costs": {"cracked": 10}}
+
+
+def swatch_png(label: str, seed: int, side: int = 64) -> bytes:
+    rng = np.random.default_rng([CLASSES.index(label), seed])
+    row, column = np.mgrid[:side, :side] * rng.uniform(0.8, 1.1) + rng.uniform(0, 7, (2, 1, 1))
+    weave = np.sin(row) * np.sin(column) * rng.uniform(*(8, 24) if label == "worn" else (20, 45))
+    pixels = rng.uniform(110, 150) + weave + rng.normal(0, 9, (side, side))
+    if label == "stained":
+        blots = cv2.GaussianBlur(rng.normal(0, 1, (side, side)), (0, 0), 5)
+        pixels -= rng.uniform(5, 30) * np.maximum(blots / blots.std(), 0)
+    elif label == "cracked":
+        path = side / 2 + np.cumsum(rng.normal(rng.uniform(-4, 4, 2), 3, (6, 2)), axis=0)
+        crack = cv2.polylines(np.zeros((side, side), np.uint8), [path.astype(np.int32)], False, 1)
+        pixels -= rng.uniform(35, 90) * crack
+    return cv2.imencode(".png", pixels.clip(0, 255).astype(np.uint8))[1].tobytes()
+
+
+def archive(per_class: int = 60) -> bytes:
+    """Class folders under `train/` and, with a quarter of the images, `test/`."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for label in CLASSES:
+            for seed in range(per_class):
+                side = "test" if seed % 4 == 3 else "train"
+                file.writestr(f"{side}/{label}/{label}-{seed:03}.png", swatch_png(label, seed))
+    return buffer.getvalue()
