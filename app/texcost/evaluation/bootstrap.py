@@ -28,7 +28,8 @@ def resample_new(totals: Floats, rng: np.random.Generator) -> Floats:
     """As `resample`, but each draw is a new sample of as many groups from a population so weighted."""
     units = _bundled(totals, rng)
     # A Poisson count whose mean is exponential is geometric.
-    return np.floor(rng.standard_exponential((_DRAWS, len(units))) / np.log(2)) @ units
+    counts: Floats = np.floor(rng.standard_exponential((_DRAWS, len(units))) / np.log(2))
+    return counts @ units
 
 
 def percentiles(draws: Floats, groups: int) -> tuple[float, float]:

@@ -150,7 +150,7 @@ def _weights(rule: DecisionRule, truth: Ints) -> Floats:
     weights: Floats = rule.priors[truth] / np.bincount(truth)[truth]
     if not weights.any():
         raise InvalidInput("Every image to score is of a class whose prior is 0. Raise those priors.")
-    return weights / weights.mean()
+    return weights / float(weights.mean())
 
 
 def _cost_interval(outcomes: Outcomes, rule: DecisionRule, rng: np.random.Generator) -> tuple[float, float]:
