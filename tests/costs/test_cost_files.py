@@ -79,7 +79,18 @@ def test_a_corner_that_says_the_rows_are_predictions_is_honoured(corner):
     assert matrix(corner + TRANSPOSED) == MATRIX
 
 
-@pytest.mark.parametrize("corner", ["", "class", "actual cost", "Predicted →", "predicted (columns) / true"])
+@pytest.mark.parametrize(
+    "corner",
+    [
+        "",
+        "class",
+        "actual cost",
+        "actual -> result",
+        "Real costs across sites",
+        "Predicted →",
+        "predicted (columns) / true",
+    ],
+)
 def test_other_corners_leave_the_rows_true(corner):
     assert matrix(CLEAN.replace("true/predicted", corner)) == MATRIX
 

@@ -34,8 +34,8 @@ _FILLERS = {
     "classe",
 }
 _AXES = {
-    "rows": re.compile(r"rows?|down|zeilen?|lignes?"),
-    "columns": re.compile(r"col(umn)?s?|across|spalten?|colonnes?"),
+    "rows": re.compile(r"rows?|zeilen?|lignes?"),
+    "columns": re.compile(r"col(umn)?s?|spalten?|colonnes?"),
 }
 
 
@@ -83,7 +83,9 @@ def _row_role(text: str) -> Role | None:
 
 def _stated_row_role(text: str) -> Role | None:
     """Reads `rows: predicted`, `true (columns)` or `predicted ->`, pairing roles and axes in their order."""
-    words = heading_words(re.sub("→|->|►|▶", " columns ", re.sub("[↓▼]", " rows ", text)))
+    # An arrow between two words, as in `actual -> result`, reads "becomes" and points along no axis.
+    sideways = "→|->" if "↓" in text else r"(→|->)(?!\s*\w)|^\s*(→|->)"
+    words = heading_words(re.sub(sideways, " columns ", text).replace("↓", " rows "))
     axes = list(dict.fromkeys(axis for word in words for axis in _AXES if _AXES[axis].fullmatch(word)))
     roles = roles_in(text)
     if not axes or not roles:
