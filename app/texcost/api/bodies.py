@@ -54,7 +54,7 @@ def _paired(form: FormData) -> list[Submitted]:
         if name not in parts:
             # Ignoring a part such as costs=clinic would answer another question than the one asked.
             raise InvalidInput(
-                f"The part {name!r:.80} is not one of 'file' and 'mask'. Give options in the URL, as in ?costs=NAME."
+                f"The part {name!r:.80} is not 'file' or 'mask'. Give options in the URL, as in ?costs=NAME."
             )
         if isinstance(part, UploadFile):
             parts[name].append(part)

@@ -83,7 +83,7 @@ def new_router(tag: str, prefix: str = "/api/v1") -> APIRouter:
 
 
 def needs(role: Role, limit: str = "max_json_bytes", body: dict[str, Any] | None = None) -> dict[str, Any]:
-    """A route's `openapi_extra`: the least role, the setting that bounds its body, and a body that it parses."""
+    """For `openapi_extra`: the least role, the setting that bounds the body, and a body parsed by hand."""
     described = {"requestBody": {"required": True, "content": body}} if body else {}
     return {"x-role": role, "x-body-limit": limit, **described}
 

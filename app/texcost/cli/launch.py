@@ -1,4 +1,4 @@
-"""Starting the server's processes. The heavy imports wait until `prepare_process` has limited their threads."""
+"""Starting the server's processes. Heavy imports wait until `prepare_process` has limited threads."""
 
 import logging
 import multiprocessing

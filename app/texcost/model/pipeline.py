@@ -95,7 +95,8 @@ class Model:
         rule = None if costs is None else self.rule(costs)
         predictions: list[Prediction] = []
         rows, origins = [], []
-        for position, source in enumerate([images] if _is_one_image(images) else images):  # type: ignore[arg-type]
+        sources: Any = [images] if _is_one_image(images) else images
+        for position, source in enumerate(sources):
             file = fspath(source) if isinstance(source, str | PathLike) else None
             content = source if file is None else Path(file).read_bytes()
             with about(file or f"Image {position}"):
@@ -116,7 +117,7 @@ class Model:
     def predict_features(
         self, features: Features, origins: Sequence[tuple[str | None, str | None]], rule: DecisionRule | None
     ) -> list[Prediction]:
-        """Decide on rows of `recipe.features`, each with its (file, sha256), under a rule or the model's own."""
+        """Decide on rows of features, each with its (file, sha256), under a rule or the model's own."""
         decisions = (rule or self._own_rule).decide(self._classifier.probabilities(features))
         labels, review = decisions.labels, decisions.review
         if rule is None and self.manifest.method.decision == "native":
@@ -140,7 +141,7 @@ class Model:
     def outcomes(
         self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule, own: bool
     ) -> Outcomes:
-        """What the decisions on labelled rows cost under `rule`. With `own`, a native method keeps its vote."""
+        """What decisions on labelled rows cost under `rule`. With `own`, a native method keeps its vote."""
         if own and self.manifest.method.decision == "native":
             return native_outcomes(rule, self._classifier.native(features), truth, groups)
         return outcomes(rule, rule.decide(self._classifier.probabilities(features)), truth, groups)

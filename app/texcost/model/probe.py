@@ -36,5 +36,5 @@ def require_same(what: str, found: Features | Floats, stored: Features | Floats)
     if not np.mean(gaps <= 1e-4 + 0.01 * scale) >= 0.99:
         raise InvalidInput(
             f"The model gives other {what} for its probe image than it gave when trained, so its decisions "
-            "cannot be trusted. Export it again, or install the libraries and weights that it was trained with."
+            "cannot be trusted. Export it again, or install the libraries and weights it was trained with."
         )

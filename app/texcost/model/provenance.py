@@ -9,7 +9,7 @@ from texcost.arrays import Ints
 
 
 def fingerprints(digests: Sequence[str], groups: Sequence[str | None]) -> Ints:
-    """(images, 2): one number for the pixels and one for the group, which repeats the first if there is none."""
+    """(images, 2): a number for the pixels, and one for the group that repeats it if there is none."""
     hashes = b"".join(
         hashlib.blake2b(text.encode(), digest_size=8).digest()
         for digest, group in zip(digests, groups, strict=True)

@@ -40,7 +40,7 @@ class Examples:
         return np.array([number[label] for label in self.labels], np.int64)
 
     def group_numbers(self, thumbnails: Features | None) -> tuple[Ints, Grouping]:
-        """The given groups. Images without one are joined to their near-duplicates, if there are thumbnails."""
+        """The given groups. With thumbnails, images that have none are joined to their near-duplicates."""
         first: dict[str | int, int] = {}
         keys = (row if group is None else group for row, group in enumerate(self.groups))
         numbers = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.int64)
@@ -97,7 +97,7 @@ def training_set(
 
 def held_out_of(training: TrainingSet, probabilities: Floats) -> tuple[HeldOut, Bools]:
     """The predictions of the rows that could be held out, and which rows those are."""
-    known = ~np.isnan(probabilities).any(axis=1)
+    known = np.isfinite(probabilities.sum(axis=1))
     shares = np.bincount(training.labels) / len(training.labels)
     kept = probabilities[known].astype(np.float64)
     return HeldOut(shares, kept, training.labels[known], training.groups[known]), known

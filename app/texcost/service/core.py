@@ -62,6 +62,7 @@ def open_service(settings: Settings, migrate: bool) -> Service:
     except (*OUTAGES, ArgumentError) as error:
         cause = str(getattr(error, "orig", error)).splitlines()[0]
         raise InvalidInput(
-            f"Cannot open the storage ({cause}). Check TEXCOST_DATA_DIR, TEXCOST_DATABASE_URL and TEXCOST_BLOB_URL."
+            f"Cannot open the storage ({cause}). "
+            "Check TEXCOST_DATA_DIR, TEXCOST_DATABASE_URL and TEXCOST_BLOB_URL."
         ) from None
     return service

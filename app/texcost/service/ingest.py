@@ -207,7 +207,7 @@ def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _T
             reason = f"{len(digests[match])} different images came under this name. Change them by their ids."
             tally.skipped.append(Skipped(row.file, reason))
         else:
-            matched.append((row, *digests[match]))
+            matched.append((row, min(digests[match])))
     for batch in batches(matched, 5000):
         with service.database.write() as connection:
             _correct(connection, dataset_id, batch, tally)

@@ -74,7 +74,7 @@ class Keyring:
 
 
 def install_first_key(service: Service) -> str | None:
-    """Make TEXCOST_API_KEY, or else the data folder's key, the key named "admin". Returns it if known here."""
+    """Make TEXCOST_API_KEY, or else the data folder's key, the key named "admin". Returns it if known."""
     settings = service.settings
     with service.database.write() as connection:
         if settings.api_key:

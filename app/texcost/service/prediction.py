@@ -58,8 +58,8 @@ class FeatureOptions(BaseModel):
         default=None,
         pattern=r"^-?[0-9]+(\.[0-9]+)?,-?[0-9]+(\.[0-9]+)?$",
         max_length=60,
-        description="`low,high`: the values that become 0 and 255. Without it, images deeper than 8 bits share "
-        "one range learnt from this request, and their vectors cannot be compared with another request's.",
+        description="`low,high`: the values that become 0 and 255. Without it, images deeper than 8 bits "
+        "share one range learnt from this request, and their vectors do not compare with another request's.",
     )
     frame: int | None = Field(default=None, ge=0, description="Which page or frame to use, from 0.")
 
@@ -146,7 +146,7 @@ def describe(service: Service, files: Sequence[Submitted], options: FeatureOptio
     for place, file in enumerate(files):
         if place not in answers:
             try:
-                image = kept.pop(place, None) or _read(service, file, options.frame)[1]
+                image = kept.pop(place) if place in kept else _read(service, file, options.frame)[1]
                 answers[place] = Vector(file=file.file, values=recipe.vector(image).tolist())
             except InvalidInput as error:
                 answers[place] = Failure(file=file.file, error=str(error))

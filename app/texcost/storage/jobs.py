@@ -45,7 +45,8 @@ def details(connection: Connection, job_id: str) -> str:
 
 
 def state(connection: Connection, job_id: str) -> str | None:
-    return connection.scalar(select(jobs.c.state).where(jobs.c.id == job_id))
+    found: str | None = connection.scalar(select(jobs.c.state).where(jobs.c.id == job_id))
+    return found
 
 
 def is_unfinished(connection: Connection, job_id: str) -> bool:

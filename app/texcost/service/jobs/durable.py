@@ -114,7 +114,7 @@ def busy_workers() -> set[str]:
 def why_it_stopped(job_id: str) -> str:
     status = DBOS.get_workflow_status(job_id)
     if status is not None and status.status == "ERROR":
-        return "a step was interrupted again and again; its process may lack memory, or storage may be full or down"
+        return "a step kept being interrupted: the worker may lack memory, or storage may be full or down"
     return "the workers that ran it died again and again"
 
 

@@ -36,7 +36,7 @@ class EvaluationRequest(Request):
     split: Text | None = None
     """Score on this split's test side alone."""
     costs: CostChoice | None = None
-    """The costs that every model decides and is scored under. Without it: the split's, or the first model's."""
+    """Every model decides and is scored under these. The default is the split's, or the first model's."""
 
 
 class ModelScores(Scores):
@@ -151,10 +151,12 @@ def _unseen(
     trained_on = np.concatenate([model.trained_on for model in loaded.values()])
     seen = np.isin(fingerprints(labelled.examples.digests, labelled.examples.groups), trained_on)
     left_out = LeftOut(trained_on=seen[:, 0].sum(), same_group=(seen[:, 1] & ~seen[:, 0]).sum())
-    selection = Selection([labelled.images[row] for row in np.flatnonzero(~seen.any(axis=1))], labelled.notes)
+    selection = Selection(
+        [labelled.images[row] for row in np.flatnonzero(~seen.any(axis=1)).tolist()], labelled.notes
+    )
     if not selection.images:
         raise InvalidInput(
-            f"No image is left to score: the models were trained on {left_out.trained_on} of them, and on the "
+            f"No image is left to score: the models were trained on {left_out.trained_on}, and on the "
             f"groups of {left_out.same_group} more. Use new images, or train with a split and name it here."
         )
     classes = loaded[details.models[0]].classes

@@ -38,7 +38,7 @@ class Wanted(BaseModel):
     @property
     def descriptors(self) -> dict[str, Descriptor]:
         """By cache key."""
-        kinds = {**DESCRIPTORS, "thumbnail": Thumbnail}
+        kinds: dict[str, type[Descriptor]] = {**DESCRIPTORS, "thumbnail": Thumbnail}
         chosen = (kinds[options["name"]].model_validate(options) for options in self.options)
         return {cache_key(self.intake, descriptor): descriptor for descriptor in chosen}
 

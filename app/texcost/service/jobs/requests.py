@@ -36,7 +36,7 @@ class IntakeRequest(Request):
 class LearningRequest(IntakeRequest):
     dataset: Name
     costs: CostChoice | None = None
-    """A stored cost matrix's name, or the costs. Without it: the split's own costs, or 1 for every mistake."""
+    """A stored cost matrix's name, or the costs. The default is the split's own, or 1 for each mistake."""
     seed: Seed = 0
     infer_groups: bool = True
     """Whether images with no group are grouped with their near-duplicates, to keep the estimates honest."""

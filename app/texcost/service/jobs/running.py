@@ -91,17 +91,6 @@ class Running:
 
         return report
 
-    def report(stage: str, done: int, most: int) -> None:
-            nonlocal start, reported
-            if stage not in spans:
-                spans[stage] = start, (start := (start + end) / 2)
-            elif time.monotonic() < reported + _REPORT_SECONDS:
-                return
-            self.report(stage, done, most, spans[stage])
-            reported = time.monotonic()
-
-        return report
-
     def report(self, stage: str, done: int, most: int, span: tuple[float, float]) -> None:
         """Progress is not worth failing for."""
         progress = span[0] + (span[1] - span[0]) * done / max(most, 1)
@@ -116,7 +105,7 @@ class Running:
             yield connection
 
     def keep(self, files: Mapping[str, Content], result: BaseModel | None = None) -> None:
-        """Store files by name for later steps or, with a `result`, for the caller of the job that this ends."""
+        """Store files by name for later steps. With a `result`, end the job and keep them for its caller."""
         blobs = {name: key_of(content) for name, content in files.items()}
         with self.write({blobs[name]: content for name, content in files.items()}) as connection:
             for name, blob in blobs.items():

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from texcost.costs.spec import CostSpec
 from texcost.imaging.intake import intake_notes
-from texcost.learning.catalogue import AnyMethod
+from texcost.learning.catalogue import METHODS, AnyMethod
 from texcost.model.pipeline import Model
 from texcost.model.recipe import Recipe, resolve_descriptors
 from texcost.model.training import Plan, check_classes, train
@@ -30,9 +30,9 @@ from texcost.storage.datasets import StoredImage
 
 
 class TrainRequest(LearningRequest):
-    method: AnyMethod = Field(default="auto", validate_default=True)
+    method: AnyMethod = Field(default=next(iter(METHODS)), validate_default=True)
     descriptors: Descriptors = Field(default=[])
-    """Without it, `auto` chooses its own and other methods use `lbp`. `["pretrained"]` adds to those of `auto`."""
+    """By default `auto` chooses, and other methods use `lbp`. `["pretrained"]` adds to what `auto` chose."""
     split: Text | None = None
     """Train on this split's training side alone."""
     promote: bool = False

@@ -1,0 +1,90 @@
+"""A real `texcost serve` on a free loopback port, for benchmarks and tests."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+
+KEY = "a-key-for-this-run"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Server:
+    """`settings` are TEXCOST_* variables in lower case and without the prefix. None unsets one."""
+
+    def __init__(self, folder, *arguments, **settings):
+        self.folder, self.arguments, self.port = Path(folder), arguments, free_port()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.data, self.log = self.folder / "data", self.folder / "server.log"
+        self.url, self.key = f"http://127.0.0.1:{self.port}", KEY
+        chosen = {"data_dir": self.data, "api_key": KEY, **settings}
+        self.environment = {name: value for name, value in os.environ.items() if "TEXCOST_" not in name} | {
+            f"TEXCOST_{name.upper()}": str(value) for name, value in chosen.items() if value is not None
+        }
+        self.http = self.client(KEY)
+        self.process = None
+
+    def client(self, key):
+        """An httpx client whose paths are relative to /api/v1."""
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=3700, trust_env=False)
+
+    def spawn(self, *arguments):
+        """Run a `texcost` command with this server's settings, in a process group of its own."""
+        with self.log.open("ab") as log:
+            command = [sys.executable, "-m", "texcost", *map(str, arguments)]
+            return subprocess.Popen(
+                command, env=self.environment, stdout=log, stderr=log, start_new_session=True
+            )
+
+    def start(self):
+        self.process = self.spawn("serve", "--port", self.port, *self.arguments)
+        deadline = time.monotonic() + 400
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if self.http.get(f"{self.url}/readyz").is_success:
+                    return self
+            time.sleep(0.05)
+        self.kill()
+        raise RuntimeError(f"The server did not start:\n{self.log.read_text()[-4000:]}")
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+        self.http.close()
+
+
+@contextmanager
+def temporary_server(*arguments, **settings):
+    with TemporaryDirectory() as folder, Server(folder, *arguments, **settings) as server:
+        yield server
+
+
+def answer(response):
+    assert response.is_success, f"{response.status_code} {response.text[:2000]}"
+    return response.json()
+
+
+def run_job(http, path, request):
+    """The result of a job that must succeed."""
+    job = answer(http.post(path, params={"wait": 3600}, json=request))
+    assert job["state"] == "succeeded", job
+    return job["result"]
