@@ -1,0 +1,156 @@
+"""The default method: kernel members over families of features, weighted by a genetic search."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from texcost.arrays import Bools, Features, Floats, Ints
+from texcost.learning.blending import SEARCH, Blend, blend
+from texcost.learning.calibration import Calibration, calibrate
+from texcost.learning.embedding import Embedding, learn_embedding
+from texcost.learning.folds import Fold, make_folds
+from texcost.learning.genetic import GeneticOptions
+from texcost.learning.kernel_pool import KernelPool, kernel_count, kernel_points
+from texcost.learning.method import Method
+from texcost.learning.ridge import READINGS, regress
+from texcost.learning.scoring import Calibrated, checked_rows
+from texcost.learning.training import Family, Fit, Member, Progress, TrainingSet
+
+MOST_LANDMARKS = 2048
+"""Up to this many rows every row is a landmark. Beyond it, time and memory grow linearly."""
+_EXACT_FOLDS = 40
+_LANDMARK_FOLDS = 10
+_BLEND_FOLDS = 5
+_MOST_CALIBRATED_VALUES = 1 << 20
+_BLOCK = 2048
+
+
+class Auto(Method):
+    """A pool of kernel classifiers over descriptor families, weighted by a genetic search and calibrated."""
+
+    name: Literal["auto"] = "auto"
+    citation: ClassVar[str] = (
+        "Hastie, Tibshirani and Buja (1994). Flexible discriminant analysis by optimal scoring. "
+        "Journal of the American Statistical Association 89, 1255-1270."
+    )
+
+    def fit(self, training: TrainingSet, progress: Progress) -> Fit:
+        pool = train_pool(training, progress)
+        chosen, calibration = pool.tune(pool.scored, SEARCH, progress)
+        held_out = np.full((len(training.labels), len(training.costs)), np.nan)
+        held_out_native = np.full(len(training.labels), -1)
+        for done, rows in enumerate(pool.report_parts):
+            # Each part's search repeats the current step, so that the caller can still cancel.
+            step = partial(progress, "calibration", done, len(pool.report_parts))
+            rival, rival_calibration = pool.tune(pool.scored & ~rows, SEARCH, lambda *_, step=step: step())  # type: ignore[misc]
+            logits = pool.held_out_logits(rival.weights, rows)
+            held_out[rows] = rival_calibration.probabilities(logits)
+            held_out_native[rows] = logits.argmax(axis=1)
+        classifier = Calibrated(pool.scorer(chosen.weights), calibration, training.features.shape[1])
+        members = [Member(*member) for member in zip(pool.names, chosen.shares.tolist(), strict=True)]
+        return Fit(classifier, held_out, held_out_native, members, chosen.search)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """The trained members, before they are weighted. Each kernel gives a member for each reading."""
+
+    training: TrainingSet
+    names: list[str]
+    embedding: Embedding
+    landmarks: Floats
+    """(families, landmarks, axes + 1)."""
+    coefficients: Floats
+    """(members, landmarks, classes)."""
+    offsets: Floats
+    """(members, classes)."""
+    scores: Features
+    """(members, rows, classes), held out."""
+    scored: Bools
+    """(rows,), those that have held-out scores."""
+    report_parts: list[Bools]
+    """The scored rows in parts that keep groups whole, or none if the folds had to split groups."""
+
+    @property
+    def priors(self) -> Floats:
+        """(classes,), the logarithm of each class's share."""
+        return np.log(np.bincount(self.training.labels) / len(self.training.labels))
+
+    def held_out_logits(self, weights: Floats, rows: Bools | Ints) -> Floats:
+        logits: Floats = self.priors + sum(
+            w * scores[rows] for w, scores in zip(weights, self.scores, strict=True)
+        )
+        return logits
+
+    def tune(self, rows: Bools, options: GeneticOptions, progress: Progress) -> tuple[Blend, Calibration]:
+        """Weights and a calibration that have seen the held-out scores of these rows only."""
+        labels, rng = self.training.labels, np.random.default_rng([self.training.seed, 1])
+        known = np.flatnonzero(rows)
+        chosen = blend(self.scores, labels, known, self.priors, options, rng, progress)
+        known = rng.permutation(known)[: _MOST_CALIBRATED_VALUES // len(self.priors)]
+        return chosen, calibrate(self.held_out_logits(chosen.weights, known), labels[known])
+
+    def scorer(self, weights: Floats) -> KernelPool:
+        weighted = self.coefficients * weights[:, None, None]
+        by_kernel = weighted.reshape(-1, len(READINGS), *weighted.shape[1:]).sum(axis=1)
+        landmarks = np.ascontiguousarray(self.landmarks.transpose(0, 2, 1))
+        return KernelPool(self.embedding, landmarks, by_kernel, weights @ self.offsets + self.priors)
+
+
+def train_pool(training: TrainingSet, progress: Progress) -> Pool:
+    rng = np.random.default_rng(training.seed)
+    features, labels = checked_rows(training.features, training.features.shape[1]), training.labels
+    families = training.families or (Family("features", 0, features.shape[1]),)
+    embedding = learn_embedding(features, families, rng, progress)
+    points = np.empty((len(families), len(labels), embedding.axes.shape[1] + 1))
+    for start in range(0, len(labels), _BLOCK):
+        points[:, start : start + _BLOCK] = embedding.points(features[start : start + _BLOCK])
+        progress("embedding", len(families), len(families))
+
+    landmarks = _landmarks(labels, rng)
+    most_folds = _EXACT_FOLDS if len(landmarks) == len(labels) else _LANDMARK_FOLDS
+    folds = make_folds(labels, training.groups, most_folds, rng)
+    report_parts = _parts(folds)
+    if len(report_parts) < 2 or len(np.unique(labels[np.logical_or.reduce(report_parts)])) < 2:
+        # These groups leave nothing to tune on. Ignoring them gives a usable model, but no honest report.
+        folds, report_parts = make_folds(labels, np.arange(len(labels)), most_folds, rng), []
+
+    scored = np.logical_or.reduce([fold.held_out for fold in folds])
+    kernels, classes = kernel_count(len(families)), len(training.costs)
+    shape = kernels * len(READINGS), len(labels), classes
+    scores, coefficients, offsets = np.empty(shape, np.float32), [], []
+    for kernel, own_scores in enumerate(np.split(scores, kernels)):
+        tick = partial(progress, "members", kernel, kernels)
+        regression = regress(kernel_points(points, kernel), labels, folds, landmarks, tick)
+        # Scores are centred on the mean row, so that the class shares are counted once, in `priors`.
+        centres = regression.held_out.sum(axis=1, dtype=np.float64) / scored.sum()
+        np.subtract(regression.held_out, centres[:, None], out=own_scores)
+        coefficients.append(regression.coefficients)
+        offsets.append(regression.offsets - centres)
+    kernel_names = [*(family.name for family in families), "all"][:kernels]
+    return Pool(
+        training,
+        [f"{name} {reading}" for name in kernel_names for reading in READINGS],
+        embedding,
+        points[:, landmarks],
+        np.concatenate(coefficients),
+        np.concatenate(offsets),
+        scores,
+        scored,
+        report_parts,
+    )
+
+
+def _parts(folds: list[Fold]) -> list[Bools]:
+    """The held-out rows of the folds, joined into a few parts, as each part needs a search of its own."""
+    masks = [fold.held_out for fold in folds]
+    return [np.logical_or.reduce(masks[part::_BLEND_FOLDS]) for part in range(min(_BLEND_FOLDS, len(masks)))]
+
+
+def _landmarks(labels: Ints, rng: np.random.Generator) -> Ints:
+    """Row numbers in order, drawn from the classes in turn so that a rare class keeps all its rows."""
+    by_class = np.lexsort((rng.random(len(labels)), labels))
+    turn = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(turn, kind="stable")[:MOST_LANDMARKS]])
