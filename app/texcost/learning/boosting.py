@@ -56,11 +56,11 @@ class Booster(LibraryMethod):
         rows = np.ascontiguousarray(training.features[:: -(-len(training.labels) // ROWS_COMPARED)])
         own: Floats = np.asarray(self.raw_scores(estimator, rows), np.float64).reshape(len(rows), -1)
         base = np.zeros(classes)
-        beyond = own - SummedTrees.of(trees, base).logits(rows)[:, scored]
+        beyond = own - SummedTrees.of(trees, base, rows.shape[1]).logits(rows)[:, scored]
         if np.ptp(beyond, axis=0).max() > 1e-4 * max(1, np.abs(own).max()):
             raise RuntimeError(f"texcost cannot read the trees of the installed version of {self.package}.")
         base[scored] = np.median(beyond, axis=0)
-        return SummedTrees.of(trees, base)
+        return SummedTrees.of(trees, base, rows.shape[1])
 
 
 class LeafwiseBooster(Booster):

@@ -7,8 +7,10 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from texcost.errors import InvalidInput
+from texcost.learning.auto import Auto
 from texcost.learning.boosting import HistBoosting, LightGbm, XgBoost
-from texcost.learning.ensembles import C45Ensemble, CsEnsemble, VotingTrees
+from texcost.learning.embedding import warm_up_embedding
+from texcost.learning.ensembles import C45Ensemble, CsEnsemble
 from texcost.learning.method import Method
 from texcost.learning.neighbours import Knn
 from texcost.learning.stacking import SuperLearner
@@ -16,9 +18,11 @@ from texcost.learning.summed_trees import SummedTrees, scoring_tree
 from texcost.learning.svm import Svm
 from texcost.learning.training import TrainingSet, no_progress
 from texcost.learning.trees import C45, CsTree
+from texcost.learning.voting import VotingTrees
 from texcost.named import by_name, explain
 
 METHODS: dict[str, type[Method]] = {
+    "auto": Auto,
     "cs-ensemble": CsEnsemble,
     "cs-tree": CsTree,
     "c45": C45,
@@ -51,10 +55,14 @@ def parse_method(spec: MethodSpec) -> Method:
 
 def warm_up() -> None:
     """Compile, or load from the cache, the kernels that prediction needs."""
+    warm_up_embedding()
     leaf = scoring_tree([0], [0], [0], [0], np.ones((1, 1)), np.array([0]))
-    summed = SummedTrees.of([leaf], np.zeros(2))
-    for scorer in summed, VotingTrees(summed.forest, np.ones(1), 2):
-        scorer.logits(np.zeros((1, 1), np.float32))
+    voting, row = (
+        VotingTrees(SummedTrees.of([leaf], np.zeros(2), 1), np.ones(1)),
+        np.zeros((1, 1), np.float32),
+    )
+    voting.logits(row)
+    voting.native(row)
 
 
 def warm_up_training() -> None:

@@ -1,22 +1,20 @@
 """Trees on random subspaces, whose votes are weighted by a genetic search."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from dataclasses import replace
+from typing import ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from texcost.arrays import Features, Floats, Ints
-from texcost.learning.calibration import share_logits
+from texcost.arrays import Floats, Ints
 from texcost.learning.crossfitting import Trained
 from texcost.learning.folds import make_folds
-from texcost.learning.forest import Ballots, Forest, tally, vote_costs
+from texcost.learning.forest import Ballots, Forest, vote_costs
 from texcost.learning.genetic import Fitness, GeneticOptions, evolve
-from texcost.learning.stored import Arrays, require, take
 from texcost.learning.training import Member, Progress, TrainingSet
 from texcost.learning.trees import ENSEMBLE_PAPER, C45Growth, CostSensitiveGrowth, TreeMethod
+from texcost.learning.voting import VotingTrees
 
 
 class Ensemble(GeneticOptions, TreeMethod):
@@ -65,7 +63,7 @@ class Ensemble(GeneticOptions, TreeMethod):
         fitness = _mean_cost(ballots[scored], labels[scored], self.search_costs(training.costs))
         weights, search = evolve(fitness, self.trees, self, rng, progress)
         members = [Member(f"tree {number}", float(weight)) for number, weight in enumerate(weights, start=1)]
-        return Trained(VotingTrees(forest, weights, len(training.costs)), members, search)
+        return Trained(VotingTrees.of(forest, weights, training), members, search)
 
 
 def _mean_cost(ballots: Ballots, labels: Ints, costs: Floats) -> Fitness:
@@ -98,33 +96,3 @@ class C45Ensemble(Ensemble, C45Growth):
 
     def search_costs(self, costs: Floats) -> Floats:
         return 1 - np.eye(len(costs))
-
-
-@dataclass(frozen=True, eq=False)
-class VotingTrees:
-    form: ClassVar[str] = "voting-trees"
-
-    forest: Forest
-    weights: Floats
-    """(trees,), from 0 to 1 and not all 0."""
-    classes: int
-
-    def logits(self, features: Features) -> Floats:
-        return share_logits(self._tally(features) / self.weights.sum())
-
-    def native(self, features: Features) -> Ints:
-        winners: Ints = self._tally(features).argmax(axis=1)
-        return winners
-
-    def _tally(self, features: Features) -> Floats:
-        return tally(self.forest.vote(features), self.weights, self.classes)
-
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return self.forest.arrays() | {"weights": self.weights}
-
-    @classmethod
-    def load(cls, arrays: Arrays, features: int, classes: int) -> "VotingTrees":
-        forest = Forest.load(arrays, features, classes)
-        weights = take(arrays, "weights", np.float64, forest.roots.shape)
-        require(weights.min() >= 0 and 0 < weights.max() <= 1, "the weights are all 0, or not from 0 to 1")
-        return cls(forest, weights, classes)

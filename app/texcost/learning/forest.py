@@ -28,7 +28,7 @@ class Tree:
     left: Ints
     """The left child, counted from the root. The right child is the next node."""
     label: Ints
-    """What a leaf says: a class, or the number of a line in a table."""
+    """The class that a leaf votes for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +57,14 @@ class Forest:
         return {"roots": self.roots, **vars(self.nodes)}
 
     @classmethod
-    def load(cls, arrays: Arrays, features: int, labels: int) -> "Forest":
+    def load(cls, arrays: Arrays, features: int, classes: int) -> "Forest":
         roots = take(arrays, "roots", np.int64, (None,))
         feature = take(arrays, "feature", np.int64, (None,))
         threshold = take(arrays, "threshold", np.float32, feature.shape)
         left = take(arrays, "left", np.int64, feature.shape)
         label = take(arrays, "label", np.int64, feature.shape)
         require(within(feature, LEAF, features), f"a node tests none of the {features} features")
-        require(within(label, 0, labels), f"a node has none of the {labels} labels")
+        require(within(label, 0, classes), f"a node votes for none of the {classes} classes")
 
         edges = np.append(roots, len(feature))
         require(roots[0] == 0 and (edges[:-1] < edges[1:]).all(), "the trees do not lie end to end")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from texcost.errors import InvalidInput
-from texcost.learning.ensembles import VotingTrees
+from texcost.learning.kernel_pool import KernelPool
 from texcost.learning.library import Scaled
 from texcost.learning.neighbours import Neighbours
 from texcost.learning.scoring import Calibrated
@@ -13,11 +13,11 @@ from texcost.learning.stored import Arrays
 from texcost.learning.summed_trees import SummedTrees
 from texcost.learning.svm import SupportVectors
 from texcost.learning.training import Classifier
-from texcost.learning.trees import SingleTree
+from texcost.learning.voting import VotingTrees
 
 FORMS: dict[str, Callable[[Arrays, int], Classifier]] = {
+    KernelPool.form: partial(Calibrated.load, KernelPool.load),
     VotingTrees.form: partial(Calibrated.load, VotingTrees.load),
-    SingleTree.form: partial(Calibrated.load, SingleTree.load),
     SupportVectors.form: partial(Calibrated.load, partial(Scaled.load, SupportVectors.load)),
     Neighbours.form: partial(Calibrated.load, partial(Scaled.load, Neighbours.load)),
     SummedTrees.form: partial(Calibrated.load, partial(Scaled.load, SummedTrees.load)),

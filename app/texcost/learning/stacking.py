@@ -85,17 +85,16 @@ class SuperLearner(LibraryMethod):
 
     def store(self, estimator: Any, training: TrainingSet) -> "Stack":
         neighbours, tree, adaboost, bagging, extra_trees, random_forest = estimator.estimators_
-        classes = len(training.costs)
         members = (
-            _averaged([tree], classes),
-            _adaboost(adaboost, classes),
-            _averaged(bagging.estimators_, classes, bagging.estimators_features_),
-            _averaged(extra_trees.estimators_, classes),
-            _averaged(random_forest.estimators_, classes),
+            _averaged([tree], training),
+            _adaboost(adaboost, training),
+            _averaged(bagging.estimators_, training, bagging.estimators_features_),
+            _averaged(extra_trees.estimators_, training),
+            _averaged(random_forest.estimators_, training),
         )
         regression = estimator.final_estimator_
         weights, intercepts = regression.coef_.T, regression.intercept_
-        if classes == 2:
+        if len(training.costs) == 2:
             # scikit-learn leaves out the first class, both from each member and from the result.
             weights, intercepts = np.kron(weights, [[0, 0], [0, 1]]), np.append(0, intercepts)
         forests = dict(zip(FORESTS, members, strict=True))
@@ -103,23 +102,24 @@ class SuperLearner(LibraryMethod):
         return Stack(Neighbours.of(neighbours, training), forests, weights, intercepts)
 
 
-def _averaged(trees: list[Any], classes: int, subspaces: list[Ints] | None = None) -> SummedTrees:
+def _averaged(trees: list[Any], training: TrainingSet, subspaces: list[Ints] | None = None) -> SummedTrees:
     """The mean of the class shares at the leaves."""
     converted = [
         _converted(tree, tree.tree_.value[:, 0] / len(trees), subspaces[index] if subspaces else None)
         for index, tree in enumerate(trees)
     ]
-    return SummedTrees.of(converted, np.zeros(classes))
+    return SummedTrees.of(converted, np.zeros(len(training.costs)), training.features.shape[1])
 
 
-def _adaboost(booster: Any, classes: int) -> SummedTrees:
+def _adaboost(booster: Any, training: TrainingSet) -> SummedTrees:
     """The logits of SAMME's probabilities."""
+    classes = len(training.costs)
     weights = booster.estimator_weights_ / booster.estimator_weights_.sum() * classes / (classes - 1) ** 2
     converted = [
         _converted(stump, weight * np.eye(classes)[stump.tree_.value[:, 0].argmax(axis=1)])
         for stump, weight in zip(booster.estimators_, weights, strict=False)  # It may have stopped early.
     ]
-    return SummedTrees.of(converted, np.zeros(classes))
+    return SummedTrees.of(converted, np.zeros(len(training.costs)), training.features.shape[1])
 
 
 def _converted(estimator: Any, values: Floats, subspace: Ints | None = None) -> ScoringTree:

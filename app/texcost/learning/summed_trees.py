@@ -1,7 +1,7 @@
-"""Trees whose leaves add to the classes' scores: the stored form of every other library's trees."""
+"""Trees whose leaves add to the classes' scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from texcost.arrays import Features, Floats, Ints
 from texcost.compiled import kernel
-from texcost.learning.forest import LEAF, Ballots, Forest, Tree
-from texcost.learning.scoring import in_blocks
+from texcost.learning.forest import LEAF, Forest, Tree
 from texcost.learning.stored import Arrays, require, take, within
+
+LEAST_PART = 1 / 256
+"""A row is not divided more finely than this, which bounds the leaves that it can reach in one tree."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,36 +57,38 @@ class SummedTrees:
     form: ClassVar[str] = "summed-trees"
 
     forest: Forest
-    """A leaf with the label n has the terms from `starts[n]` to `starts[n + 1]`."""
     starts: Ints
+    """(nodes + 1,). Node n has the terms from `starts[n]` to `starts[n + 1]`."""
     targets: Ints
     """(terms,), the class that each term adds to."""
     amounts: Floats
     """(terms,)."""
     base: Floats
     """(classes,), the scores before any tree."""
+    widths: Floats
+    """(features,). Within a band this wide about a threshold, a row goes partly left and partly right."""
 
     @classmethod
-    def of(cls, trees: Sequence[ScoringTree], base: Floats) -> "SummedTrees":
+    def of(cls, trees: Sequence[ScoringTree], base: Floats, features: int) -> "SummedTrees":
+        """With sharp thresholds."""
         forest = Forest.of([each.tree for each in trees])
-        numbers = np.arange(len(forest.nodes.label) + 1)
         leaves = np.concatenate([root + each.leaves for root, each in zip(forest.roots, trees, strict=True)])
         # A spare term at the end keeps the arrays from being empty when no tree has learnt anything.
         return cls(
-            replace(forest, nodes=replace(forest.nodes, label=numbers[:-1])),
-            np.searchsorted(leaves, numbers),
+            forest,
+            np.searchsorted(leaves, np.arange(len(forest.nodes.left) + 1)),
             np.concatenate([*(each.targets for each in trees), [0]], dtype=np.int64),
             np.concatenate([*(each.amounts for each in trees), [0]], dtype=np.float64),
             base,
+            np.zeros(features),
         )
 
     def logits(self, features: Features) -> Floats:
-        return in_blocks(self._sums, features, len(self.forest.roots))
-
-    def _sums(self, features: Features) -> Floats:
-        return self.base + _add_terms(
-            self.forest.vote(features), self.starts, self.targets, self.amounts, len(self.base)
-        )
+        nodes, sums = self.forest.nodes, np.tile(self.base, (len(features), 1))
+        splits = nodes.feature, nodes.threshold, nodes.left
+        terms = self.starts, self.targets, self.amounts
+        _add_terms(sums, features, self.forest.roots, splits, terms, self.widths)
+        return sums
 
     def native(self, features: Features) -> Ints:
         winners: Ints = self.logits(features).argmax(axis=1)
@@ -92,25 +96,50 @@ class SummedTrees:
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         terms = {"starts": self.starts, "targets": self.targets, "amounts": self.amounts}
-        return self.forest.arrays() | terms | {"base": self.base}
+        return self.forest.arrays() | terms | {"base": self.base, "widths": self.widths}
 
     @classmethod
     def load(cls, arrays: Arrays, features: int, classes: int) -> "SummedTrees":
-        starts = take(arrays, "starts", np.int64, (None,))
+        forest = Forest.load(arrays, features, classes)
+        starts = take(arrays, "starts", np.int64, (len(forest.nodes.left) + 1,))
         targets = take(arrays, "targets", np.int64, (None,))
         amounts = take(arrays, "amounts", np.float64, targets.shape)
         base = take(arrays, "base", np.float64, (classes,))
-        in_order = within(starts, 0, len(targets)) and (np.diff(starts) >= 0).all()
-        require(in_order and (np.diff(starts) <= classes).all(), "the leaves do not share out the terms")
+        widths = take(arrays, "widths", np.float64, (features,))
+        in_order = within(starts, 0, len(targets) + 1) and within(np.diff(starts), 0, classes + 1)
+        require(in_order, "the leaves do not share out the terms")
         require(within(targets, 0, classes), f"a leaf adds to none of the {classes} classes")
-        return cls(Forest.load(arrays, features, len(starts) - 1), starts, targets, amounts, base)
+        require(widths.min() >= 0, "a threshold's width is negative")
+        return cls(forest, starts, targets, amounts, base, widths)
 
 
 @kernel
-def _add_terms(ballots: Ballots, starts: Ints, targets: Ints, amounts: Floats, classes: int) -> Floats:
-    sums = np.zeros((len(ballots), classes))
-    for row in range(len(ballots)):
-        for leaf in ballots[row]:
-            for term in range(starts[leaf], starts[leaf + 1]):
-                sums[row, targets[term]] += amounts[term]
-    return sums
+def _add_terms(
+    sums: Floats,
+    rows: Features,
+    roots: Ints,
+    splits: tuple[Ints, Features, Ints],
+    terms: tuple[Ints, Ints, Floats],
+    widths: Floats,
+) -> None:
+    feature, threshold, left = splits
+    starts, targets, amounts = terms
+    nodes, parts = np.empty(int(2 / LEAST_PART), np.int64), np.empty(int(2 / LEAST_PART))
+    for root in roots:
+        for row in range(len(rows)):
+            nodes[0], parts[0], waiting = root, 1.0, 1
+            while waiting:
+                waiting -= 1
+                node, part = nodes[waiting], parts[waiting]
+                while feature[node] != LEAF:
+                    beyond = np.float64(rows[row, feature[node]]) - np.float64(threshold[node])
+                    # With a width of 0 this is infinite or NaN, and the row stays whole.
+                    far_part = part * (0.5 - abs(beyond) / widths[feature[node]])
+                    children = root + left[node]
+                    if far_part >= LEAST_PART:
+                        nodes[waiting], parts[waiting] = children + (beyond <= 0), far_part
+                        waiting += 1
+                        part -= far_part
+                    node = children + (beyond > 0)
+                for term in range(starts[node], starts[node + 1]):
+                    sums[row, targets[term]] += part * amounts[term]
