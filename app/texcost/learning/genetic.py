@@ -67,7 +67,7 @@ def evolve(
             champion, improved = population[scores.argmin()], generation
         best.append(min(best[-1], float(scores.min())))
         mean.append(float(scores.mean()))
-        progress("search", generation, options.generations)
+        progress("search", generation, options.generations, best)
         if generation - improved >= options.patience:
             return champion, Search(best, mean, f"no improvement in {options.patience} generations")
     return champion, Search(best, mean, f"reached the limit of {options.generations} generations")

@@ -1,6 +1,6 @@
 """What every method is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from texcost.arrays import Features, Floats, Ints
 from texcost.errors import InvalidInput
 
-Progress = Callable[[str, int, int], None]
-"""Called with (stage, steps done, most steps), as in ("search", generation, most generations)."""
+
+class Progress(Protocol):
+    def __call__(self, stage: str, done: int, most: int, curve: Sequence[float] = (), /) -> None:
+        """Steps done out of the most in a stage. A search adds the best fitness of each generation so far."""
 
 
-def no_progress(stage: str, done: int, most: int) -> None:
+def no_progress(stage: str, done: int, most: int, curve: Sequence[float] = ()) -> None:
     """The `Progress` for work that nobody watches."""
 
 

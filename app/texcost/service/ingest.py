@@ -60,6 +60,8 @@ class Ingested(Reply):
     """Stored images whose label, group or splits changed."""
     conflicting: list[LabelConflict]
     skipped: list[Skipped]
+    notes: list[str]
+    """Choices that were made on your behalf."""
     label_level: int | None
     """The folder level that was taken as the label."""
     classes: dict[str, int]
@@ -131,6 +133,7 @@ def ingest(
         updated=len(tally.updated),
         conflicting=tally.conflicting,
         skipped=tally.skipped,
+        notes=layout.notes,
         label_level=layout.label_level,
         classes=summary.classes,
         unlabelled=summary.unlabelled,

@@ -16,7 +16,14 @@ _JOBS = select(*(column for column in jobs.c if column is not jobs.c.details))
 
 
 def add(connection: Connection, **values: object) -> None:
-    fresh = {"state": "queued", "progress": 0, "step": 0, "steps": 0, "created_at": now(connection)}
+    fresh = {
+        "state": "queued",
+        "progress": 0,
+        "step": 0,
+        "steps": 0,
+        "curve": [],
+        "created_at": now(connection),
+    }
     connection.execute(insert(jobs).values(fresh | values))
 
 
@@ -72,6 +79,10 @@ def report(connection: Connection, job_id: str, stage: str, step: int, steps: in
     highest = case((jobs.c.progress > progress, jobs.c.progress), else_=progress)
     running = update(jobs).where(jobs.c.id == job_id, _is_unfinished)
     connection.execute(running.values(stage=stage, step=step, steps=steps, progress=highest))
+
+
+def report_curve(connection: Connection, job_id: str, curve: Sequence[float]) -> None:
+    connection.execute(update(jobs).where(jobs.c.id == job_id, _is_unfinished).values(curve=list(curve)))
 
 
 def finish(

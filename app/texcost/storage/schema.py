@@ -148,6 +148,7 @@ jobs = Table(
     Column("progress", Double, nullable=False),
     Column("step", Integer, nullable=False),
     Column("steps", Integer, nullable=False),
+    Column("curve", JSON, nullable=False),
     Column("error", Text),
     Column("idempotency_key", Text, unique=True),
     Column("fingerprint", Text, nullable=False),

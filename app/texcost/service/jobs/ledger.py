@@ -36,6 +36,8 @@ class Job(Created):
     """The most steps that the stage can take."""
     progress: float
     """From 0 to 1, over the whole job."""
+    curve: list[float]
+    """The genetic search's best fitness in each generation so far."""
     result: dict[str, Any] | None
     """Once it has succeeded. Each name in its `files` can be fetched from `/jobs/{id}/files/{name}`."""
     error: str | None

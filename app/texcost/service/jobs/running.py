@@ -1,7 +1,7 @@
 """A job as its steps see it. A step may run more than once, and in any worker."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -64,38 +64,44 @@ class Running:
         with self._read() as connection:
             return jobs.files(connection, self.id)
 
-    def progress(self, start: float, end: float) -> Callable[[str, int, int], None]:
+    def progress(self, start: float, end: float) -> Callable[..., None]:
         """Reports stages that together take the job from `start` to `end`. Each gets half of what is left."""
         spans: dict[str, tuple[float, float]] = {}
+        latest: Sequence[float] = ()
         throttled = self.throttled_report()
 
-        def report(stage: str, done: int, most: int) -> None:
-            nonlocal start
+        def report(stage: str, done: int, most: int, curve: Sequence[float] = ()) -> None:
+            nonlocal start, latest
             if stage not in spans:
                 spans[stage] = start, (start := (start + end) / 2)
-            throttled(stage, done, most, spans[stage])
+            latest = curve or latest
+            throttled(stage, done, most, spans[stage], latest)
 
         return report
 
-    def throttled_report(self) -> Callable[[str, int, int, tuple[float, float]], None]:
+    def throttled_report(self) -> Callable[..., None]:
         """`report`, for each new stage and otherwise a few times a second."""
         stages: set[str] = set()
         due = 0.0
 
-        def report(stage: str, done: int, most: int, span: tuple[float, float]) -> None:
+        def report(stage: str, *facts: Any) -> None:
             nonlocal due
             if stage not in stages or time.monotonic() >= due:
-                self.report(stage, done, most, span)
+                self.report(stage, *facts)
                 stages.add(stage)
                 due = time.monotonic() + _REPORT_SECONDS
 
         return report
 
-    def report(self, stage: str, done: int, most: int, span: tuple[float, float]) -> None:
+    def report(
+        self, stage: str, done: int, most: int, span: tuple[float, float], curve: Sequence[float] = ()
+    ) -> None:
         """Progress is not worth failing for."""
         progress = span[0] + (span[1] - span[0]) * done / max(most, 1)
         with suppress(*OUTAGES), self.service.database.write() as connection:
             jobs.report(connection, self.id, stage, done, most, progress)
+            if curve:
+                jobs.report_curve(connection, self.id, curve)
 
     @contextmanager
     def write(self, contents: Mapping[str, Content] | None = None) -> Iterator[Connection]:
