@@ -8,9 +8,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.bit import Bit, Ebit
+from texcost.descriptors.colour import Colour
 from texcost.descriptors.completed_lbp import CompletedLbp
 from texcost.descriptors.compound_lbp import CompoundLbp
 from texcost.descriptors.cooccurrence import Glcm, Haralick
+from texcost.descriptors.filter_bank import FilterBank
 from texcost.descriptors.lbp import Lbp
 from texcost.descriptors.pretrained import Pretrained
 from texcost.errors import InvalidInput
@@ -24,6 +26,8 @@ DESCRIPTORS: dict[str, type[Descriptor]] = {
     "bit": Bit,
     "ebit": Ebit,
     "completed-lbp": CompletedLbp,
+    "colour": Colour,
+    "filter-bank": FilterBank,
     "pretrained": Pretrained,
 }
 

@@ -124,11 +124,9 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
     for kernel, own_scores in enumerate(np.split(scores, kernels)):
         tick = partial(progress, "members", kernel, kernels)
         regression = regress(kernel_points(points, kernel), labels, folds, landmarks, tick)
-        # Scores are centred on the mean row, so that the class shares are counted once, in `priors`.
-        centres = regression.held_out.sum(axis=1, dtype=np.float64) / scored.sum()
-        np.subtract(regression.held_out, centres[:, None], out=own_scores)
+        own_scores[:] = regression.held_out
         coefficients.append(regression.coefficients)
-        offsets.append(regression.offsets - centres)
+        offsets.append(regression.offsets)
     kernel_names = [*(family.name for family in families), "all"][:kernels]
     return Pool(
         training,

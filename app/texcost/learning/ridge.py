@@ -21,7 +21,7 @@ _BLOCK = 2048
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """The scores of a reading are `similarities @ coefficients + offsets`."""
+    """The scores of a reading are `similarities @ coefficients + offsets`, and leave out the class shares."""
 
     coefficients: Floats
     """(readings, landmarks, classes)."""
@@ -43,6 +43,7 @@ def regress(
 ) -> Regression:
     """Fit to (rows, axes) points of length 1. `landmarks` are row numbers, in order."""
     indicators = np.eye(labels.max() + 1)[labels]
+    shares = indicators.mean(axis=0)
     held_out = np.zeros((len(READINGS), *indicators.shape), np.float32)
 
     def record(fold: Fold, outputs: Floats, scatter: Floats) -> None:
@@ -50,7 +51,7 @@ def regress(
         metric, offsets = _discriminant(scatter, sizes)
         scores = outputs @ metric + offsets
         scores[:, sizes == 0] = scores[:, sizes > 0].min(axis=1, keepdims=True)
-        held_out[:, fold.held_out] = outputs, scores - scores.mean(axis=1, keepdims=True)
+        held_out[:, fold.held_out] = outputs - shares, scores - scores.mean(axis=1, keepdims=True)
         tick()
 
     if len(landmarks) == len(points):
@@ -58,7 +59,7 @@ def regress(
     else:
         solution, scatter = _solve_on_landmarks(points, points[landmarks], indicators, folds, record, tick)
     metric, offsets = _discriminant(scatter, np.bincount(labels))
-    return Regression(np.stack((solution, solution @ metric)), np.stack((0 * offsets, offsets)), held_out)
+    return Regression(np.stack((solution, solution @ metric)), np.stack((-shares, offsets)), held_out)
 
 
 Record = Callable[[Fold, Floats, Floats], None]

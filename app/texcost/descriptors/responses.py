@@ -1,0 +1,262 @@
+"""The kernels of `filter-bank` and `colour`.
+
+A strip of pixels gets all its responses while it is in the processor's cache. Each response is then
+compressed by a square root into 16 bits. That tames outliers, and it makes every sum a sum of whole numbers,
+which LLVM may vectorise and which is the same on any machine.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texcost.arrays import Bytes, Features, Floats
+from texcost.compiled import kernel
+from texcost.descriptors.scale_space import CORE, PAD, UNIT, Fine
+
+Shorts = NDArray[np.int16]
+
+RESPONSES = (
+    *("value", "coarse_gradient", "coarse_laplacian", "coarse_saddle"),
+    *("bend", "gradient_agreement", "saddle_agreement"),
+    *("gradient", "laplacian", "saddle", "valley", "ridge"),
+    *("slope_0", "slope_90", "slope_135", "slope_45", "curve_0", "curve_90", "curve_135", "curve_45"),
+)
+SHAPE = (*RESPONSES[:10], "abs_laplacian", "abs_coarse_laplacian")
+ORIENTED = (*(f"abs_{name}" for name in RESPONSES[12:]), "laplacian")
+QUANTILED = RESPONSES[7:12]
+EXTREMED = RESPONSES[7:]
+EXTREMES = ("core_max", "core_min", "core_mean_abs", "max", "min")
+PATCH = np.array([(row, column) for row in range(-PAD, PAD + 1) for column in range(-PAD, PAD + 1)])
+
+STEPS = 32
+"""Whole numbers per unit of a compressed response."""
+_TOP = 1024
+"""No compressed response reaches this, so a strip's sum of products fits 32 bits."""
+_STRIP = 1056
+"""Not a power of two, which would put every response's row in the same cache lines."""
+_RESPONSES, _SHAPE, _ORIENTED = len(RESPONSES), len(SHAPE), len(ORIENTED)
+_QUANTILED, _EXTREMED = len(QUANTILED), len(EXTREMED)
+_F = np.float32
+
+
+@kernel
+def describe_level(
+    plane: Fine, blurred: Fine, zones: Bytes, mean: float, shares: Floats
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The moments of SHAPE, ORIENTED and PATCH, then quantiles and extremes, in units of 1 / STEPS.
+
+    Moments are (channels + 1, channels + 1) sums of products, where the last channel is always 1.
+    """
+    stride = plane.shape[1]
+    fine, coarse, zone_of = plane.ravel(), blurred.ravel(), zones.ravel()
+    raw, gains = np.empty(_RESPONSES * _STRIP, _F), np.empty(_STRIP, _F)
+    values = np.empty((_RESPONSES, _STRIP), np.int16)
+    channels = np.empty((len(PATCH) + 1, _STRIP), np.int16)
+    shape, oriented = np.zeros((_SHAPE + 1, _SHAPE + 1)), np.zeros((_ORIENTED + 1, _ORIENTED + 1))
+    patch = np.zeros((len(PATCH) + 1, len(PATCH) + 1))
+    counts = np.zeros((_QUANTILED, 2 * _TOP), np.int32)
+    extremes = np.empty((_EXTREMED, 5))
+    for row in extremes:
+        row[0], row[1], row[2], row[3], row[4] = -np.inf, np.inf, 0, -np.inf, np.inf
+    first, core_pixels = PAD * (stride + 1), 0
+    for start in range(first, fine.size - first, _STRIP):
+        zone = zone_of[start : min(start + _STRIP, fine.size - first)]
+        size = len(zone)
+        _respond(fine, coarse, stride, start, size, _F(mean), raw)
+        for response in range(_RESPONSES):
+            _compress(raw[response * _STRIP :], zone, values[response])
+
+        for channel in range(_SHAPE):
+            source = channel if channel < 10 else 8 if channel == 10 else 2
+            _copy(values[source], channel >= 10, size, channels[channel])
+        _add_moments(channels, zone, shape)
+        for channel in range(_ORIENTED):
+            _copy(values[12 + channel if channel < 8 else 8], channel < 8, size, channels[channel])
+        _add_moments(channels, zone, oriented)
+        for channel in range(len(PATCH)):
+            _centre(
+                fine[start + PATCH[channel, 0] * stride + PATCH[channel, 1] :], mean, zone, channels[channel]
+            )
+        _add_moments(channels, zone, patch)
+
+        for i in range(size):
+            for response in range(_QUANTILED):
+                counts[response, np.uint16(values[7 + response, i] + _TOP)] += 1
+        around = coarse[start:]
+        for i in range(size):
+            gains[i] = np.sqrt(_F(128 * UNIT) / (_F(around[i]) + _F(8 * UNIT)))
+            core_pixels += zone[i] == CORE
+        for response in range(_EXTREMED):
+            _add_extremes(values[7 + response], gains, zone, extremes[response])
+
+    pixels = int(shape[-1, -1])
+    quantiles = np.empty((_QUANTILED, len(shares)))
+    for response in range(_QUANTILED):
+        counts[response, _TOP] -= fine.size - 2 * first - pixels
+        _quantiles(counts[response], pixels, shares, -_TOP, quantiles[response])
+    for response in range(_EXTREMED):
+        extremes[response, 2] /= core_pixels
+    return shape, oriented, patch, quantiles, extremes
+
+
+@kernel
+def band_moments(planes: Fine, zones: Bytes, means: Floats) -> Floats:
+    """The moments of each plane's value, gradient and Laplacian. `planes` is (bands, rows, columns)."""
+    stride, zone_of = zones.shape[1], zones.ravel()
+    count = 3 * len(planes)
+    raw = np.empty(3 * _STRIP, _F)
+    channels, moments = np.empty((count + 1, _STRIP), np.int16), np.zeros((count + 1, count + 1))
+    first = PAD * (stride + 1)
+    for start in range(first, zones.size - first, _STRIP):
+        zone = zone_of[start : min(start + _STRIP, zones.size - first)]
+        for band in range(len(planes)):
+            flat, mean = planes[band].ravel(), _F(means[band])
+            above, level, below = flat[start - stride - 1 :], flat[start - 1 :], flat[start + stride - 1 :]
+            for i in range(len(zone)):
+                x, y, xx, yy, _ = _jet(above, level, below, i, 1)
+                raw[i] = (_F(level[i + 1]) - mean) * _F(1 / UNIT)
+                raw[_STRIP + i] = np.sqrt(x * x + y * y)
+                raw[2 * _STRIP + i] = (xx + yy) * _F(0.5)
+            for response in range(3):
+                _compress(raw[response * _STRIP :], zone, channels[3 * band + response])
+        _add_moments(channels, zone, moments)
+    return moments
+
+
+@kernel
+def value_quantiles(plane: Fine, zones: Bytes, shares: Floats) -> Floats:
+    """The quantiles of a plane, rounded down to whole gray levels, and then its standard deviation."""
+    flat, zone_of = plane.ravel(), zones.ravel()
+    counts = np.zeros((1 << 16) // UNIT, np.int32)
+    for i in range(flat.size):
+        counts[flat[i] // UNIT] += zone_of[i] > 0
+    pixels, total, squares = 0, 0.0, 0.0
+    for level in range(len(counts)):
+        pixels += counts[level]
+        total += counts[level] * level
+        squares += counts[level] * level * level
+    found = np.empty(len(shares) + 1)
+    _quantiles(counts, pixels, shares, 0, found)
+    found[-1] = np.sqrt(max(squares / pixels - (total / pixels) ** 2, 0))
+    return found
+
+
+@kernel
+def _jet(above: Fine, level: Fine, below: Fine, i: int, step: int) -> tuple[_F, _F, _F, _F, _F]:
+    """Central differences x, y, xx, yy and xy about `level[i + step]`, in gray levels."""
+    middle, right = i + step, i + 2 * step
+    west, centre, east = _F(level[i]), _F(level[middle]), _F(level[right])
+    north, south = _F(above[middle]), _F(below[middle])
+    corners = _F(below[right]) + _F(above[i]) - _F(below[i]) - _F(above[right])
+    return (
+        (east - west) * _F(0.5 / UNIT),
+        (south - north) * _F(0.5 / UNIT),
+        (east + west - centre - centre) * _F(1 / UNIT),
+        (south + north - centre - centre) * _F(1 / UNIT),
+        corners * _F(0.25 / UNIT),
+    )
+
+
+@kernel
+def _respond(fine: Fine, coarse: Fine, stride: int, start: int, size: int, mean: _F, raw: Features) -> None:
+    """Fill `raw` with a row of `_STRIP` numbers for each of RESPONSES."""
+    above, level, below = fine[start - stride - 1 :], fine[start - 1 :], fine[start + stride - 1 :]
+    over, beside, under = (
+        coarse[start - 2 * stride - 2 :],
+        coarse[start - 2 :],
+        coarse[start + 2 * stride - 2 :],
+    )
+    half, tiny = _F(0.5), _F(0.05)
+    for i in range(size):
+        x, y, xx, yy, xy = _jet(above, level, below, i, 1)
+        u, v, uu, vv, uv = _jet(over, beside, under, i, 2)
+        laplacian, skew, coarse_skew = (xx + yy) * half, (xx - yy) * half, (uu - vv) * half
+        energy, saddle = x * x + y * y, np.sqrt(skew * skew + xy * xy)
+        coarse_gradient = np.sqrt(u * u + v * v)
+        coarse_saddle = np.sqrt(coarse_skew * coarse_skew + uv * uv)
+        raw[i] = (_F(level[i + 1]) - mean) * _F(1 / UNIT)
+        raw[1 * _STRIP + i] = coarse_gradient
+        raw[2 * _STRIP + i] = (uu + vv) * half
+        raw[3 * _STRIP + i] = coarse_saddle
+        raw[4 * _STRIP + i] = ((x * x - y * y) * skew + _F(2) * x * y * xy) / (energy + tiny)
+        raw[5 * _STRIP + i] = (x * u + y * v) / (coarse_gradient + tiny)
+        raw[6 * _STRIP + i] = (skew * coarse_skew + xy * uv) / (coarse_saddle + tiny)
+        raw[7 * _STRIP + i] = np.sqrt(energy)
+        raw[8 * _STRIP + i] = laplacian
+        raw[9 * _STRIP + i] = saddle
+        raw[10 * _STRIP + i] = laplacian + saddle
+        raw[11 * _STRIP + i] = saddle - laplacian
+        raw[12 * _STRIP + i] = x
+        raw[13 * _STRIP + i] = -y
+        raw[14 * _STRIP + i] = (x + y) * _F(-(0.5**0.5))
+        raw[15 * _STRIP + i] = (x - y) * _F(0.5**0.5)
+        raw[16 * _STRIP + i] = xx
+        raw[17 * _STRIP + i] = yy
+        raw[18 * _STRIP + i] = laplacian + xy
+        raw[19 * _STRIP + i] = laplacian - xy
+
+
+@kernel
+def _compress(raw: Features, zone: Bytes, values: Shorts) -> None:
+    """STEPS * (sqrt(|r| + 1/4) - 1/2) with the sign of r, which is STEPS * r near 0; and 0 outside."""
+    for i in range(len(zone)):
+        size = np.int32(np.sqrt(abs(raw[i]) * _F(STEPS**2) + _F(STEPS**2 / 4)) - _F(STEPS / 2 - 0.5))
+        signed = np.int16(-size if raw[i] < 0 else size)
+        values[i] = signed if zone[i] else np.int16(0)
+
+
+@kernel
+def _copy(values: Shorts, absolute: bool, size: int, channel: Shorts) -> None:
+    for i in range(size):
+        channel[i] = np.int16(-values[i]) if absolute and values[i] < 0 else values[i]
+
+
+@kernel
+def _centre(fine: Fine, mean: float, zone: Bytes, channel: Shorts) -> None:
+    """Quarters of a gray level, which stay below `_TOP`."""
+    middle = np.int16(mean / (UNIT // 4))
+    for i in range(len(zone)):
+        value = np.int16(fine[i] // (UNIT // 4) - middle)
+        channel[i] = value if zone[i] else np.int16(0)
+
+
+@kernel
+def _add_moments(channels: Shorts, zone: Bytes, moments: Floats) -> None:
+    """Add the products of the first `len(moments) - 1` channels. The next is overwritten with ones."""
+    ones = channels[len(moments) - 1]
+    for i in range(len(zone)):
+        ones[i] = zone[i] > 0
+    for first in range(len(moments)):
+        for second in range(first + 1):
+            total = np.int32(0)
+            for i in range(len(zone)):
+                total = np.int32(total + np.int32(channels[first, i]) * np.int32(channels[second, i]))
+            moments[first, second] += total
+            moments[second, first] = moments[first, second]
+
+
+@kernel
+def _add_extremes(values: Shorts, gains: Features, zone: Bytes, extremes: Floats) -> None:
+    """Update EXTREMES of the values relative to the brightness around them, so that shade hides nothing."""
+    floor, ceiling = np.int32(-(1 << 30)), np.int32(1 << 30)
+    core_most, core_least, most, least, total = floor, ceiling, floor, ceiling, np.int32(0)
+    for i in range(len(zone)):
+        value, inside, core = np.int32(_F(values[i]) * gains[i]), zone[i] > 0, zone[i] == CORE
+        core_most = max(core_most, value if core else floor)
+        core_least = min(core_least, value if core else ceiling)
+        total = np.int32(total + (abs(value) if core else np.int32(0)))
+        most = max(most, value if inside else floor)
+        least = min(least, value if inside else ceiling)
+    extremes[0], extremes[1] = max(extremes[0], core_most), min(extremes[1], core_least)
+    extremes[2] += total
+    extremes[3], extremes[4] = max(extremes[3], most), min(extremes[4], least)
+
+
+@kernel
+def _quantiles(counts: NDArray[np.int32], pixels: int, shares: Floats, lowest: int, found: Floats) -> None:
+    """For each share, in rising order, the value of the nearest rank. Bin 0 counts the value `lowest`."""
+    value, seen = 0, counts[0]
+    for index, share in enumerate(shares):
+        while seen <= int(share * (pixels - 1) + 0.5):
+            value += 1
+            seen += counts[value]
+        found[index] = lowest + value
