@@ -77,7 +77,7 @@ def main() -> None:
     tasks = sorted(path.parent for path in arguments.data.glob("*/splits.csv"))
     if not tasks:
         parser.error(f"{arguments.data} holds no folder with a splits.csv")
-    print("| task | rows | 50 cs trees, s | scikit-learn, s | ratio | 50 C4.5, s | generation, ms | vs loop |")
+    print("| task | rows | cs trees, s | scikit-learn, s | ratio | C4.5, s | generation, ms | vs loop |")
     print("|---" * 8 + "|")
     with threadpool_limits(1):
         for task in tasks:

@@ -13,14 +13,19 @@ from texcost.learning.stored import Arrays, require, take
 from texcost.learning.summed_trees import SummedTrees
 from texcost.learning.training import TrainingSet
 
-NORMAL_QUARTILE_RANGE = 1.349
+WIDTH_IN_SCATTERS = 3.0
 
 
-def threshold_widths(features: Features) -> Floats:
-    """(features,), each feature's deviation as its quartiles give it: a few outliers must not blur it all."""
-    lower, upper = np.quantile(features.astype(np.float64), [0.25, 0.75], axis=0)
-    widths: Floats = (upper - lower) / NORMAL_QUARTILE_RANGE
-    return widths
+def threshold_widths(training: TrainingSet) -> Floats:
+    """(features,), in proportion to each feature's median distance from the median of the row's class.
+
+    Classes that are tight keep sharp thresholds, and a few outliers blur nothing.
+    """
+    features, labels = training.features.astype(np.float64), training.labels
+    for label in np.unique(labels):
+        features[labels == label] -= np.median(features[labels == label], axis=0)
+    scatters: Floats = np.median(np.abs(features), axis=0)
+    return WIDTH_IN_SCATTERS * scatters
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class VotingTrees:
         leaves, targets = np.divmod(pairs, classes)
         trees = np.searchsorted(forest.roots, leaves, side="right") - 1
         amounts = weights[trees] / weights.sum() * counts / np.bincount(leaves, counts)[leaves]
-        starts, widths = np.searchsorted(leaves, numbers), threshold_widths(training.features)
+        starts, widths = np.searchsorted(leaves, numbers), threshold_widths(training)
         return cls(SummedTrees(forest, starts, targets, amounts, np.zeros(classes), widths), weights)
 
     def logits(self, features: Features) -> Floats:
