@@ -27,7 +27,7 @@ def test_keys_ignore_case_and_spacing_but_not_letters():
     assert label_key(" NE\u0301CROSE \xa0 A") == label_key("nécrose a") != label_key("necrose a")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", "|"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_every_way_of_saving_gives_the_same_cells(encoding, delimiter, newline):
@@ -76,3 +76,9 @@ def test_written_text_is_no_formula_and_numbers_stay_numbers():
 def test_written_text_reads_back_unchanged():
     row = ["=1+1", "'=a", "'plain", "+", 'say "x"']
     assert cells(write_csv([row, row]).encode()) == [row, row]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("label", ["µ±°", "×½", "Größe ½", "é", "§€™", "“a” – ±5 µm"])  # noqa: RUF001
+def test_short_tables_full_of_symbols_keep_their_labels(label, encoding):
+    assert cells(f"class,cost\n{label},2\n".encode(encoding))[1] == [label, "2"]

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import charset_normalizer
-
 from texcost.errors import InvalidInput
 
 MAX_LABEL_LENGTH = 200
@@ -77,10 +75,15 @@ def read_text(data: bytes, name: str) -> str:
         raise InvalidInput(
             f"{name} is a workbook (.xlsx, .xls, .ods) or a zip archive, not text. Save it as CSV UTF-8."
         )
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]).best()
-    if text is None or "\0" in str(text):
-        raise InvalidInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    return str(text)
+    from bs4 import UnicodeDammit
+
+    # A byte-order mark decides, and then the first encoding that fits. Guessing by statistics garbles labels.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise InvalidInput(
+            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV UTF-8."
+        )
+    return text
 
 
 def read_table(data: bytes, name: str) -> Table:
