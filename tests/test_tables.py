@@ -79,6 +79,6 @@ def test_written_text_reads_back_unchanged():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("label", ["µ±°", "×½", "Größe ½", "é", "§€™", "“a” – ±5 µm"])  # noqa: RUF001
+@pytest.mark.parametrize("label", ["µ±°", "× ½", "Größe ½", "é", "§€™", "“a” – ±5 µm"])  # noqa: RUF001
 def test_short_tables_full_of_symbols_keep_their_labels(label, encoding):
     assert cells(f"class,cost\n{label},2\n".encode(encoding))[1] == [label, "2"]
