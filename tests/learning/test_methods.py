@@ -172,6 +172,13 @@ def test_two_hundred_classes(name):
     assert accuracy(classifier.probabilities(fresh.features), fresh.labels) > 0.85
 
 
+@pytest.mark.parametrize("name", ["hist-boosting", "lightgbm", "xgboost"])
+def test_boosting_does_not_diverge_on_many_classes(name):
+    training = blobs([6] * 100, spread=0.3)
+    classifier = quick(name).fit_native(training, no_progress)
+    assert (classifier.native(training.features) == training.labels).mean() > 0.8
+
+
 @pytest.mark.parametrize("name", ["cs-ensemble", "cs-tree", "svm"])
 def test_probabilities_are_free_of_the_costs_at_fifty_to_one(name):
     costs = class_costs(1, 50)
@@ -217,5 +224,5 @@ def test_progress_runs_through_its_stages_in_order():
     steps = []
     quick("cs-ensemble").fit(TRAINING, lambda *step: steps.append(step))
     assert list(dict.fromkeys(stage for stage, *_ in steps)) == ["growing", "search", "calibration"]
-    assert all(0 <= done <= most for _, done, most in steps)
+    assert all(0 <= done <= most for _, done, most, *_ in steps)
     assert steps[-1] == ("calibration", 5, 5)

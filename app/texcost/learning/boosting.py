@@ -27,6 +27,12 @@ class Booster(LibraryMethod):
 
     rounds: int = Field(default=100, ge=1, le=2000, description="How many trees each class gets.")
     learning_rate: float = Field(default=0.1, gt=0, le=1, description="The factor on each tree's scores.")
+    l2: float = Field(
+        default=1,
+        ge=0,
+        le=1e6,
+        description="The penalty on a leaf's squared score. Without it, boosting diverges on many classes.",
+    )
 
     @abstractmethod
     def read_trees(self, estimator: Any) -> Iterator[Nodes]:
@@ -85,6 +91,7 @@ class HistBoosting(LeafwiseBooster):
         booster = HistGradientBoostingClassifier(
             max_iter=self.rounds,
             learning_rate=self.learning_rate,
+            l2_regularization=self.l2,
             max_leaf_nodes=self.leaves,
             min_samples_leaf=least_leaf(training),
             early_stopping=False,  # Its validation split would part the groups.
@@ -122,6 +129,7 @@ class LightGbm(LeafwiseBooster):
         booster = LGBMClassifier(
             n_estimators=self.rounds,
             learning_rate=self.learning_rate,
+            reg_lambda=self.l2,
             num_leaves=self.leaves,
             min_child_samples=least_leaf(training),
             min_data_in_bin=min(3, least_leaf(training)),
@@ -169,6 +177,7 @@ class XgBoost(Booster):
         booster = XGBClassifier(
             n_estimators=self.rounds,
             learning_rate=self.learning_rate,
+            reg_lambda=self.l2,
             max_depth=self.depth,
             # At the start a row weighs at least 1 / (2 classes). The library's default is 1.
             min_child_weight=min(1, least_leaf(training) / (2 * len(training.costs))),

@@ -57,10 +57,8 @@ def warm_up() -> None:
     """Compile, or load from the cache, the kernels that prediction needs."""
     warm_up_embedding()
     leaf = scoring_tree([0], [0], [0], [0], np.ones((1, 1)), np.array([0]))
-    voting, row = (
-        VotingTrees(SummedTrees.of([leaf], np.zeros(2), 1), np.ones(1)),
-        np.zeros((1, 1), np.float32),
-    )
+    voting = VotingTrees(SummedTrees.of([leaf], np.zeros(2), 1), np.ones(1))
+    row = np.zeros((1, 1), np.float32)
     voting.logits(row)
     voting.native(row)
 

@@ -81,7 +81,7 @@ class CrossFitted(Method):
         native = np.full(len(training.labels), -1)
         for done, fold in enumerate(folds):
 
-            def still_on_this_fold(_stage: str, _step: int, _most: int, done: int = done) -> None:
+            def still_on_this_fold(*_: object, done: int = done) -> None:
                 progress("calibration", done, len(folds))
 
             part, present = _keeping(training, fold.training)

@@ -76,7 +76,8 @@ class Neighbours:
 
     def shares(self, features: Features) -> Floats:
         """(rows, classes), each class's share of the k nearest points."""
-        return in_blocks(self._votes, features, len(self.labels) + self.classes) / self.k
+        votes: Floats = in_blocks(self._votes, features, len(self.labels) + self.classes)
+        return votes / self.k
 
     def _votes(self, features: Features) -> Floats:
         nearest = self.points.squared_distances(features).argpartition(self.k - 1, axis=1)[:, : self.k]

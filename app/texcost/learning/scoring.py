@@ -72,7 +72,7 @@ def checked_rows(features: Features, width: int) -> Features:
     """The rows in the one layout that the kernels are compiled for, or InvalidInput."""
     if features.ndim != 2 or features.shape[1] != width:
         raise InvalidInput(f"Expected rows of {width} features, but the shape is {features.shape}.")
-    rows: Features = np.require(features, np.float32, "CW")
+    rows: Features = np.require(features, np.float32, ["C", "W"])
     if not np.isfinite(rows).all():
         raise InvalidInput("The features hold NaN or infinity. Only finite values can be classified.")
     return rows

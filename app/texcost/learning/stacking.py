@@ -143,7 +143,8 @@ class Stack:
     def logits(self, features: Features) -> Floats:
         sums = {name: forest.logits(features) for name, forest in self.forests.items()}
         sums["adaboost"] = softmax(sums["adaboost"])
-        return np.hstack([self.neighbours.shares(features), *sums.values()]) @ self.weights + self.intercepts
+        probabilities: Floats = np.hstack([self.neighbours.shares(features), *sums.values()])
+        return probabilities @ self.weights + self.intercepts
 
     def native(self, features: Features) -> Ints:
         winners: Ints = self.logits(features).argmax(axis=1)

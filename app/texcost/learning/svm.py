@@ -121,7 +121,7 @@ class SupportVectors:
 
     @property
     def _scratch(self) -> int:
-        return self.coefficients.shape[1] + len(self.sizes) ** 2
+        return len(self.vectors.rows) + len(self.sizes) ** 2
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {
