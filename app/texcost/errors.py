@@ -1,6 +1,6 @@
 """The one exception family. Each message names the file, the value and the remedy where it has them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,6 +14,18 @@ class InvalidInput(TexcostError, ValueError):
 
 class LimitExceeded(InvalidInput):
     """The input is past a stated limit. The message names the setting."""
+
+
+class NothingInside(InvalidInput):
+    """Every pixel of an image lies outside its mask."""
+
+
+class Unreadable(InvalidInput):
+    """Not one of the images could be used. `reasons` says why, for each in order."""
+
+    def __init__(self, message: str, reasons: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.reasons = list(reasons)
 
 
 class NotFound(TexcostError):

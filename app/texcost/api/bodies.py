@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from texcost.api.routing import BINARY, context_of
 from texcost.errors import InvalidInput
-from texcost.service.prediction import Submitted
+from texcost.model.answering import Submitted
 
 
 def _body(properties: dict[str, Any]) -> dict[str, Any]:

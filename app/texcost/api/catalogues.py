@@ -2,7 +2,7 @@
 
 from texcost.api.routing import needs, new_router
 from texcost.service import catalogue
-from texcost.service.catalogue import DescriptorEntry, Entry
+from texcost.service.replies import DescriptorEntry, Entry
 from texcost.service.vocabulary import Page
 
 router = new_router("catalogues")

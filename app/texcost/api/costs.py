@@ -8,7 +8,7 @@ from fastapi import Path, Request, Response
 from texcost.api.bodies import ONE_FILE, only, submitted
 from texcost.api.routing import Named, Paged, TheCaller, TheService, needs, new_router
 from texcost.service import costs
-from texcost.service.costs import CostMatrix, CostMatrixSummary
+from texcost.service.replies import CostMatrix, CostMatrixSummary
 from texcost.service.vocabulary import REFERENCE_PATTERN, Page
 
 router = new_router("cost matrices")

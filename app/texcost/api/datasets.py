@@ -10,8 +10,9 @@ from texcost.api.routing import BINARY, Named, Paged, TheCaller, TheService, con
 from texcost.errors import InvalidInput
 from texcost.named import explain
 from texcost.service import datasets
-from texcost.service.datasets import Dataset, DatasetImage, ImageChange, ImageQuery
-from texcost.service.ingest import Ingested, IngestOptions, Upload, ingest
+from texcost.service.datasets import ImageChange, ImageQuery
+from texcost.service.ingest import IngestOptions, Upload, ingest
+from texcost.service.replies import Dataset, DatasetImage, Ingested
 from texcost.service.vocabulary import Page
 
 router = new_router("datasets")

@@ -12,8 +12,9 @@ from fastapi.sse import EventSourceResponse
 from texcost.api.routing import TheCaller, TheService, download, needs, new_router
 from texcost.service.core import Service
 from texcost.service.jobs import ledger
-from texcost.service.jobs.ledger import Job, JobQuery
+from texcost.service.jobs.ledger import JobQuery
 from texcost.service.keys import Caller
+from texcost.service.replies import Job
 from texcost.service.vocabulary import NAME_PATTERN, Page
 
 router = new_router("jobs")

@@ -6,7 +6,8 @@ from fastapi import Body
 
 from texcost.api.routing import Named, Paged, TheCaller, TheService, needs, new_router
 from texcost.service import keys
-from texcost.service.keys import Caller, Key, KeyRequest, NewKey
+from texcost.service.keys import Caller, KeyRequest
+from texcost.service.replies import Key, NewKey
 from texcost.service.vocabulary import Page
 
 router = new_router("keys")

@@ -16,16 +16,10 @@ from texcost.api.routing import (
     needs,
     new_router,
 )
+from texcost.model.answering import read_within
 from texcost.service import models
-from texcost.service.models import (
-    LiveChoice,
-    ModelDetails,
-    Published,
-    Rescored,
-    RescoreRequest,
-    VersionSummary,
-)
-from texcost.service.prediction import read_within
+from texcost.service.models import LiveChoice, ModelDetails, RescoreRequest
+from texcost.service.replies import Published, Rescored, VersionSummary
 from texcost.service.vocabulary import Page
 
 router = new_router("models")

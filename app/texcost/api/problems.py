@@ -8,7 +8,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from texcost import errors
@@ -44,6 +44,9 @@ class Problem(BaseModel):
     status: int
     detail: str
     request_id: str
+    reasons: list[str] = Field(
+        default=[], description="Where no image could be used: why, for each in order."
+    )
 
 
 def problem_for(error: Exception, scope: MutableMapping[str, Any]) -> Response:
@@ -68,6 +71,8 @@ def problem_for(error: Exception, scope: MutableMapping[str, Any]) -> Response:
         status, detail = 500, "An internal error occurred. The server's log has it under this request id."
     title = HTTPStatus(status).phrase
     body = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+    if isinstance(error, errors.Unreadable):
+        body["reasons"] = error.reasons
     text = json.dumps(body | {"request_id": scope["request_id"]})
     return Response(text, status, {**_HEADERS.get(status, {}), **headers}, MEDIA_TYPE)
 

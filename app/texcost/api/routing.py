@@ -15,7 +15,8 @@ from starlette.types import Message
 from texcost.api.lanes import Lane
 from texcost.api.problems import MEDIA_TYPE
 from texcost.service.core import Service
-from texcost.service.keys import Caller, Role
+from texcost.service.keys import Caller
+from texcost.service.replies import Role
 from texcost.service.vocabulary import NAME_PATTERN, REFERENCE_PATTERN, Paging
 
 _MEDIA_TYPES = {

@@ -10,7 +10,8 @@ from texcost.api.jobs import Wait, waited
 from texcost.api.routing import Named, TheCaller, context_of, needs, new_router
 from texcost.service.core import Service
 from texcost.service.jobs import comparison, evaluation, export, training
-from texcost.service.jobs.ledger import Job, Origin
+from texcost.service.jobs.ledger import Origin
+from texcost.service.replies import Job
 
 router = new_router("starting jobs")
 

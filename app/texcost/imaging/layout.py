@@ -79,6 +79,10 @@ class LabelledFile:
     splits: dict[str, Side]
     mask: Entry | None
 
+    @property
+    def size(self) -> int:
+        return self.entry.size + (self.mask.size if self.mask else 0)
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -49,6 +49,12 @@ def sort_entries(entries: Sequence[Entry]) -> Sorted:
     return result
 
 
+def may_be_image(path: str) -> bool:
+    """Judging by the name alone: not a hidden file, a table or a document."""
+    clutter = _SYSTEM_FILE, _TABLE, _WORKBOOK, _DOCUMENT
+    return not any(pattern.search(path.casefold()) for pattern in clutter)
+
+
 def _identify(entry: Entry) -> LabelTable | str | None:
     """The file's rows, the reason to skip it, or None if it may be an image."""
     path = entry.path.casefold()

@@ -20,7 +20,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
@@ -75,12 +75,18 @@ class Unpacked:
 
 
 @contextmanager
-def unpack(uploads: Sequence[Upload], limits: ImagingLimits, spool: Path) -> Iterator[Unpacked]:
-    """Archives are told by their content. A damaged or encrypted one is refused as a whole."""
+def unpack(uploads: Sequence[Upload | Entry], limits: ImagingLimits, spool: Path) -> Iterator[Unpacked]:
+    """Archives are told by their content. A damaged or encrypted one is refused as a whole.
+
+    An entry, such as a file of the client's folder, is taken as a member of an archive would be.
+    """
     with ExitStack() as cleanup:
         unpacker = _Unpacker(limits, spool, cleanup)
         for upload in uploads:
-            unpacker.add_part(upload)
+            if isinstance(upload, Upload):
+                unpacker.add_part(upload)
+            else:
+                unpacker.add_entry(upload)
         yield unpacker.unpacked
 
 
@@ -111,6 +117,10 @@ class _Unpacker:
             self._count(name, size, expands=False)
             self._check_size(name, size)
             self.unpacked.entries.append(Entry(name, size, partial(self._slice, upload.file, 0, size)))
+
+    def add_entry(self, entry: Entry) -> None:
+        if path := self._admit(entry.path, "", entry.size, is_file=True):
+            self._add_member(replace(entry, path=path), depth=1)
 
     def _add_archive(self, file: IO[bytes], name: str, prefix: str, depth: int) -> bool:
         """False if `file` is no archive."""

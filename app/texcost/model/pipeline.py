@@ -15,7 +15,6 @@ from texcost.costs.decision import DecisionRule
 from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, about
-from texcost.evaluation.result import Result
 from texcost.evaluation.scores import Outcomes, native_outcomes, outcomes
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
@@ -23,6 +22,7 @@ from texcost.imaging.reading import as_image
 from texcost.learning.familiarity import Familiarity
 from texcost.learning.forms import load_classifier
 from texcost.learning.stored import Arrays, require, take
+from texcost.model.answers import Prediction
 from texcost.model.archive import MAX_MODEL_BYTES, unpack
 from texcost.model.manifest import Manifest
 from texcost.model.probe import probe_features, require_same
@@ -34,26 +34,6 @@ ImageSource = Image | NDArray[Any] | str | PathLike[str] | bytes
 CostSource = CostSpec | Mapping[str, Any] | str | PathLike[str] | bytes
 
 _BATCH = 256
-
-
-class Prediction(Result):
-    file: str | None
-    """The file's name, if it had one."""
-    sha256: str | None
-    """Of the file's bytes, or of the pixels where an array was given."""
-    label: str
-    """The decision: the class with the least expected cost."""
-    likeliest: str
-    """The class with the highest probability."""
-    expected_cost: float
-    """The expected cost of `label`."""
-    probabilities: dict[str, float]
-    expected_costs: dict[str, float]
-    """What deciding on each class is expected to cost."""
-    review: bool
-    """Whether sending the image to a person is cheaper than any decision."""
-    unfamiliar: bool
-    """Whether the image lies further from the training images than 99% of held-out ones did."""
 
 
 class Model:

@@ -2,30 +2,14 @@
 
 import inspect
 from functools import cache
-from typing import Any
 
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.catalogue import DESCRIPTORS
 from texcost.errors import InvalidInput
 from texcost.learning.catalogue import METHODS
 from texcost.learning.method import Method
-from texcost.service.vocabulary import Page, Reply
-
-
-class Entry(Reply):
-    name: str
-    description: str
-    citation: str
-    defaults: dict[str, Any]
-    options: dict[str, Any]
-    """The JSON Schema of the object that chooses it."""
-    unavailable: str | None
-    """Why it cannot be used on this server, if it cannot."""
-
-
-class DescriptorEntry(Entry):
-    lengths: dict[str, int] | None
-    """The vector's length with default options, for `gray` and `colour` images. Null if a network decides."""
+from texcost.service.replies import DescriptorEntry, Entry
+from texcost.service.vocabulary import Page
 
 
 @cache

@@ -8,7 +8,8 @@ from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.service.core import Service
 from texcost.service.keys import Caller
-from texcost.service.vocabulary import Created, Page, Paging, Reference, Reply, split_reference
+from texcost.service.replies import CostMatrix, CostMatrixSummary
+from texcost.service.vocabulary import Page, Paging, Reference, Reply, split_reference
 from texcost.storage import versions
 from texcost.storage.database import Record
 
@@ -17,20 +18,6 @@ CostChoice = Annotated[
     Discriminator(lambda choice: "name" if isinstance(choice, str) else "object"),
 ]
 """A stored matrix's name, or the costs themselves."""
-
-
-class CostMatrixSummary(Created):
-    name: str
-    version: int
-    dearest_mistake: str
-    """In words, so that a transposed matrix shows at once."""
-
-
-class CostMatrix(CostMatrixSummary):
-    costs: CostSpec
-    warnings: list[str]
-    versions: list[int]
-    """Every stored version of this name."""
 
 
 class ChosenCosts(Reply):

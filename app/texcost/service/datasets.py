@@ -1,58 +1,23 @@
 """Looking at datasets, and changing or deleting what they hold."""
 
 from collections import Counter
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 from sqlalchemy import Connection
 
-from texcost.costs.spec import CostSpec
 from texcost.errors import NotFound
 from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile
 from texcost.imaging.preview import preview_png
 from texcost.imaging.reading import read_image
 from texcost.service.core import Service
-from texcost.service.vocabulary import Created, Page, Paging, Reply, Request, Text
+from texcost.service.replies import Dataset, DatasetImage, NamedSplit
+from texcost.service.vocabulary import Page, Paging, Request, Text
 from texcost.storage import datasets
 from texcost.storage.database import Record
 from texcost.storage.datasets import StoredImage
 from texcost.tables import clean_label
-
-
-class NamedSplit(Reply):
-    train: int
-    test: int
-    costs: CostSpec | None
-    """The split's own costs, as an Outex problem has."""
-
-
-class Dataset(Created):
-    name: str
-    images: int
-    classes: dict[str, int]
-    """How many images can be trained on, by label."""
-    unlabelled: int
-    conflicts: int
-    """Images under two labels. They stay out of training until one label is chosen."""
-    groups: int
-    splits: dict[str, NamedSplit]
-
-
-class DatasetImage(Reply):
-    id: str
-    """The SHA-256 of the pixels and the mask."""
-    file: str
-    label: str | None
-    conflicting_labels: list[str]
-    """Other labels that the same pixels came with."""
-    group: str | None
-    splits: dict[str, Literal["train", "test"]]
-    rows: int
-    columns: int
-    bands: int
-    depth: str
-    masked: bool
 
 
 class ImageQuery(Paging):
@@ -132,7 +97,7 @@ def get_image(service: Service, name: str, digest: str) -> DatasetImage:
 def preview_image(service: Service, name: str, digest: str, size: int) -> bytes:
     with service.database.read() as connection:
         image = _find_image(connection, name, digest)
-    return preview_png(decode(service, image), size)
+    return preview_png(next(decode(service, [image])), size)
 
 
 def change_image(service: Service, name: str, digest: str, change: ImageChange) -> DatasetImage:
@@ -152,9 +117,11 @@ def delete_image(service: Service, name: str, digest: str) -> None:
     service.store.sweep()
 
 
-def decode(service: Service, image: StoredImage) -> Image:
-    mask = None if image.mask_blob is None else service.blobs.get(image.mask_blob)
-    return read_image(service.blobs.get(image.blob), mask=mask, frame=image.frame, limits=service.settings)
+def decode(service: Service, images: Sequence[StoredImage]) -> Iterator[Image]:
+    contents = service.blobs.each([key for image in images for key in (image.blob, image.mask_blob) if key])
+    for image in images:
+        data, mask = next(contents), next(contents) if image.mask_blob else None
+        yield read_image(data, mask=mask, frame=image.frame, limits=service.settings)
 
 
 def _find_image(connection: Connection, name: str, digest: str) -> StoredImage:
@@ -173,6 +140,9 @@ def _shown(image: StoredImage) -> DatasetImage:
         conflicting_labels=list(image.rivals),
         group=image.group,
         splits=image.splits,
+        sha256=image.blob,
+        mask_sha256=image.mask_blob,
+        frame=image.frame,
         masked=image.mask_blob is not None,
         **profile.model_dump(include={"rows", "columns", "bands", "depth"}),
     )

@@ -1,6 +1,6 @@
 """Adding uploaded images and label tables to a dataset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,17 +14,18 @@ from texcost.imaging.intake import profile
 from texcost.imaging.layout import LabelledFile, LabelRow, LayoutOptions, lay_out, match_rows
 from texcost.imaging.reading import read_image
 from texcost.imaging.uploads import Skipped, Upload, unpack
+from texcost.service.batch import in_batches, nothing_added, read_batch
 from texcost.service.core import Service
 from texcost.service.datasets import summarise
 from texcost.service.keys import Caller
 from texcost.service.merging import Claim, merge
-from texcost.service.vocabulary import Reply
+from texcost.service.replies import Ingested, LabelConflict
 from texcost.storage import datasets
 from texcost.storage.blobs import key_of
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
 
-__all__ = ["IngestOptions", "Ingested", "Upload", "ingest"]
+__all__ = ["IngestOptions", "Upload", "ingest"]
 
 _BATCH_FILES = 500
 _BATCH_BYTES = 64 << 20
@@ -39,34 +40,6 @@ class IngestOptions(LayoutOptions):
         description="For pixels already stored under another label: keep both labels and report the "
         "conflict, or take the new label.",
     )
-
-
-class LabelConflict(Reply):
-    id: str
-    file: str
-    stored_file: str
-    """The name under which the same pixels came first."""
-    labels: list[str]
-
-
-class Ingested(Reply):
-    dataset: str
-    added: int
-    duplicates: int
-    """Files whose pixels the dataset already held."""
-    conflicts: int
-    """Files or rows that gave stored pixels a second label. Those images stay out of training."""
-    updated: int
-    """Stored images whose label, group or splits changed."""
-    conflicting: list[LabelConflict]
-    skipped: list[Skipped]
-    notes: list[str]
-    """Choices that were made on your behalf."""
-    label_level: int | None
-    """The folder level that was taken as the label."""
-    classes: dict[str, int]
-    """The whole dataset's images by label, after this upload."""
-    unlabelled: int
 
 
 @dataclass(frozen=True)
@@ -106,25 +79,27 @@ def ingest(
     """Store what can be read, batch by batch. Sending the same upload again finishes an interrupted one."""
     settings = service.settings
     with unpack(uploads, settings, settings.spool) as unpacked, ThreadPoolExecutor(settings.cores) as threads:
-        layout = lay_out(unpacked, options)
+        stated = read_batch(unpacked)
+        layout = stated or lay_out(unpacked, options)
         tally = _Tally(list(layout.skipped))
-        for batch in _batches(layout.files):
+        for batch in in_batches(layout.files, _BATCH_FILES, _BATCH_BYTES):
             results = list(threads.map(partial(_decode, service, options.frame), batch))
             tally.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, _Decoded)]:
                 _store(service, name, decoded, options, caller, tally)
     if layout.rows and (tally.seen or not layout.files):
         _apply_rows(service, name, layout.rows, tally)
-    if not tally.seen:
-        reasons = " ".join(f"{each.file}: {each.reason.rstrip('.')}." for each in tally.skipped[:5])
-        more = f" {len(tally.skipped) - 5} more were skipped." if len(tally.skipped) > 5 else ""
-        raise InvalidInput(f"Nothing was added. {reasons or 'The upload holds no file.'}{more}")
+    # One batch of unreadable files must not stop the others.
+    if not tally.seen and not stated:
+        raise nothing_added(tally.skipped)
     if layout.split_costs:
         with service.database.write() as connection:
             dataset = datasets.find(connection, name)
             datasets.set_split_costs(connection, dataset.id, {**dataset.split_costs, **layout.split_costs})
-    with service.database.read() as connection:
-        summary = summarise(connection, datasets.find(connection, name))
+    summary = None
+    if tally.seen:
+        with service.database.read() as connection:
+            summary = summarise(connection, datasets.find(connection, name))
     return Ingested(
         dataset=name,
         added=tally.added,
@@ -135,22 +110,9 @@ def ingest(
         skipped=tally.skipped,
         notes=layout.notes,
         label_level=layout.label_level,
-        classes=summary.classes,
-        unlabelled=summary.unlabelled,
+        classes=summary.classes if summary else {},
+        unlabelled=summary.unlabelled if summary else 0,
     )
-
-
-def _batches(files: Sequence[LabelledFile]) -> Iterator[list[LabelledFile]]:
-    batch: list[LabelledFile] = []
-    size = 0
-    for file in files:
-        batch.append(file)
-        size += file.entry.size + (file.mask.size if file.mask else 0)
-        if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _decode(service: Service, frame: int | None, file: LabelledFile) -> _Decoded | Skipped:
@@ -202,7 +164,8 @@ def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _T
             digests.setdefault(path, set()).add(digest)
     matched = []
     for row, match in match_rows(rows, list(digests)):
-        if match is None:
+        # The layout has already decided that the row names none of this upload's own files.
+        if match is None or not digests[match].isdisjoint(tally.seen):
             tally.skipped.append(
                 Skipped(row.file, "The label table names it, but the dataset has no such file.")
             )

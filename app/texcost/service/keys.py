@@ -5,16 +5,12 @@ import os
 import secrets
 import time
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal
 
 from texcost.errors import Conflict, Forbidden, NotFound, Unauthorized
 from texcost.service.core import Service
-from texcost.service.vocabulary import Created, Name, Page, Paging, Request
+from texcost.service.replies import Key, NewKey, Role
+from texcost.service.vocabulary import Name, Page, Paging, Request
 from texcost.storage import keys
-
-Role = Literal["predict", "train", "admin"]
-"""Each role may do all that the one before it may."""
 
 _RANKS: dict[Role, int] = {"predict": 0, "train": 1, "admin": 2}
 _FIRST_KEY = "admin"
@@ -25,17 +21,6 @@ class KeyRequest(Request):
     name: Name
     """Who or what uses the key. It is recorded with everything that the key creates."""
     role: Role
-
-
-class Key(Created):
-    name: str
-    role: Role
-    revoked_at: datetime | None
-
-
-class NewKey(Key):
-    key: str
-    """The secret. It is shown this once."""
 
 
 @dataclass(frozen=True)

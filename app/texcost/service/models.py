@@ -8,42 +8,17 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from texcost.errors import Conflict
-from texcost.evaluation.scores import Scores
 from texcost.model.manifest import Manifest
 from texcost.model.pipeline import Model
 from texcost.service import costs
 from texcost.service.core import Service
 from texcost.service.costs import CostChoice
 from texcost.service.keys import Caller
-from texcost.service.vocabulary import Created, Page, Paging, Reply, Request, split_reference
+from texcost.service.replies import Promotion, Published, Rescored, Version, VersionSummary
+from texcost.service.vocabulary import Page, Paging, Request, split_reference
 from texcost.storage import versions
 from texcost.storage.blobs import key_of
 from texcost.storage.database import Record
-
-
-class Version(Created):
-    name: str
-    version: int
-    live: bool
-    sha256: str
-    """Of the model file."""
-    dataset: str | None
-    """What it was trained on, or null for an imported model."""
-    job_id: str | None
-
-
-class VersionSummary(Version):
-    method: str
-    classes: int
-    images: int
-    cost: float | None
-    """The mean held-out cost under the model's own costs."""
-    cost_interval: tuple[float, float] | None
-    accuracy: float | None
-
-
-class Promotion(Created):
-    version: int
 
 
 class ModelDetails(Manifest, Version):
@@ -53,26 +28,12 @@ class ModelDetails(Manifest, Version):
     """Who made which version live, and when. The first is in force."""
 
 
-class Published(Reply):
-    model: str
-    version: int
-    sha256: str
-    live: bool
-    """Whether predictions now use this version."""
-    live_version: int
-
-
 class LiveChoice(Request):
     version: int = Field(ge=1, lt=10**9)
 
 
 class RescoreRequest(Request):
     costs: CostChoice
-
-
-class Rescored(Reply):
-    held_out: Scores | None
-    dearest_mistake: str
 
 
 @dataclass(frozen=True)

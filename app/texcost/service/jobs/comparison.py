@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from texcost.arrays import Features, Ints
 from texcost.costs.spec import CostSpec
 from texcost.errors import LimitExceeded, about
-from texcost.evaluation.comparison import Cell, Comparison, compare, comparison_markdown, comparison_rows
+from texcost.evaluation.comparison import Cell, compare, comparison_markdown, comparison_rows
 from texcost.evaluation.protocols import Protocol, Split, make_splits
 from texcost.evaluation.scores import Outcomes
 from texcost.imaging.intake import intake_notes
@@ -36,10 +36,11 @@ from texcost.service.jobs.extraction import (
     then_with_features,
     thumbnail_matrix,
 )
-from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.selection import Selection, current
+from texcost.service.replies import Compared, Job
 from texcost.storage.datasets import StoredImage
 from texcost.tables import write_csv
 
@@ -49,12 +50,6 @@ class ComparisonRequest(LearningRequest):
     descriptors: list[Descriptors] = Field(default=[[]], min_length=1, max_length=32)
     """Each is a column of the table: a descriptor, a list to join, or `[]` for each method's default."""
     protocol: Protocol = Field(default_factory=lambda: Protocol.model_validate("folds"))
-
-
-class Compared(Comparison):
-    costs: str | None
-    grouping: Grouping
-    notes: list[str]
 
 
 class _Details(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from texcost.errors import InvalidInput, about
 from texcost.evaluation.bootstrap import LEVEL
-from texcost.evaluation.scores import Scores, score
+from texcost.evaluation.scores import score
 from texcost.evaluation.significance import CostDifference, cost_difference, holm
 from texcost.model.pipeline import Model
 from texcost.model.provenance import fingerprints
@@ -22,10 +22,11 @@ from texcost.service.jobs.extraction import (
     then_with_features,
     thumbnail_matrix,
 )
-from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.selection import Selection, costs_of_split, current
-from texcost.service.vocabulary import Name, Reference, Reply, Request, Text
+from texcost.service.replies import Difference, Evaluation, Job, LeftOut, ModelScores
+from texcost.service.vocabulary import Name, Reference, Request, Text
 from texcost.storage.datasets import StoredImage
 from texcost.tables import write_csv
 
@@ -37,35 +38,6 @@ class EvaluationRequest(Request):
     """Score on this split's test side alone."""
     costs: CostChoice | None = None
     """Every model decides and is scored under these. The default is the split's, or the first model's."""
-
-
-class ModelScores(Scores):
-    model: str
-
-
-class Difference(CostDifference):
-    first: str
-    second: str
-    p_holm: float
-    """`p` after Holm's correction over all pairs."""
-    cheaper: str | None
-    """The cheaper model, or null where chance could explain the difference."""
-
-
-class LeftOut(Reply):
-    trained_on: int
-    """Images that one of the models was trained on."""
-    same_group: int
-    """Other images from the groups that one of the models was trained on."""
-
-
-class Evaluation(Reply):
-    images: int
-    left_out: LeftOut
-    costs: str | None
-    models: list[ModelScores]
-    differences: list[Difference]
-    notes: list[str]
 
 
 class _Details(BaseModel):

@@ -9,16 +9,16 @@ from pydantic import Field
 
 from texcost.arrays import Features
 from texcost.errors import InvalidInput
-from texcost.imaging.intake import Intake, intake_notes
+from texcost.imaging.intake import intake_notes
 from texcost.model.recipe import Recipe
 from texcost.service.core import Service
 from texcost.service.jobs import ledger
 from texcost.service.jobs.extraction import feature_matrix, then_with_features
-from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, IntakeRequest
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.selection import Selection, current
-from texcost.service.vocabulary import Reply
+from texcost.service.replies import Exported, Job
 from texcost.storage.datasets import StoredImage
 from texcost.tables import write_csv
 
@@ -26,13 +26,6 @@ from texcost.tables import write_csv
 class ExportRequest(IntakeRequest):
     descriptors: Descriptors = Field(default=["lbp"], min_length=1, validate_default=True)
     format: Literal["csv", "npz"] = "csv"
-
-
-class Exported(Reply):
-    images: int
-    features: int
-    intake: Intake
-    notes: list[str]
 
 
 def submit(service: Service, dataset: str, request: ExportRequest, origin: Origin) -> Job:

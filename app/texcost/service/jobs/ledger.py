@@ -4,8 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import IO, Any, Literal
+from typing import IO
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
@@ -13,40 +12,11 @@ from sqlalchemy import Connection
 from texcost.errors import Busy, Conflict, NotFound
 from texcost.service.core import Service
 from texcost.service.keys import Caller
-from texcost.service.vocabulary import Created, Page, Paging, split_reference
+from texcost.service.replies import Job, Kind, State
+from texcost.service.vocabulary import Page, Paging, split_reference
 from texcost.storage import datasets, jobs, versions
 from texcost.storage.blobs import key_of
 from texcost.storage.database import Record
-
-State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind = Literal["train", "features", "evaluation", "comparison", "map"]
-
-
-class Job(Created):
-    id: str
-    kind: Kind
-    subject: str
-    """The model or dataset that it is about."""
-    state: State
-    stage: str | None
-    """What it is doing, such as `features` or `search`."""
-    step: int
-    """How far the stage has come. In `search`, the generation."""
-    steps: int
-    """The most steps that the stage can take."""
-    progress: float
-    """From 0 to 1, over the whole job."""
-    curve: list[float]
-    """The genetic search's best fitness in each generation so far."""
-    result: dict[str, Any] | None
-    """Once it has succeeded. Each name in its `files` can be fetched from `/jobs/{id}/files/{name}`."""
-    error: str | None
-    started_at: datetime | None
-    finished_at: datetime | None
-
-    @property
-    def finished(self) -> bool:
-        return self.state not in jobs.UNFINISHED
 
 
 class JobQuery(Paging):

@@ -20,10 +20,11 @@ from texcost.service.jobs.extraction import (
     then_with_features,
     thumbnail_matrix,
 )
-from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.selection import Selection, costs_of_split, current
+from texcost.service.replies import Job, Trained
 from texcost.service.vocabulary import Text
 from texcost.storage.blobs import key_of
 from texcost.storage.datasets import StoredImage
@@ -92,9 +93,8 @@ def fit(job: Running) -> None:
             dataset=request.dataset,
             job_id=job.id,
         )
-        job.succeed(
-            connection, published.model_dump() | figures | report.model_dump(include={"grouping", "notes"})
-        )
+        result = Trained(**dict(published), **figures, grouping=report.grouping, notes=report.notes)
+        job.succeed(connection, result.model_dump(mode="json"))
 
 
 def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) -> tuple[Selection, Plan]:

@@ -1,0 +1,134 @@
+"""Answering for each of many files, so that one unreadable file does not cost the others their answers.
+
+The server and the offline commands both come through here.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from texcost.costs.decision import DecisionRule
+from texcost.descriptors.catalogue import parse_descriptor
+from texcost.errors import InvalidInput, LimitExceeded
+from texcost.imaging.image import Image
+from texcost.imaging.intake import Colour, intake_notes, learn_intake, profile
+from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.reading import read_image
+from texcost.model.answers import Failure, Prediction, Vector, Vectors, require_an_answer
+from texcost.model.pipeline import Model
+from texcost.model.recipe import MOST_DESCRIPTORS, Recipe
+
+_BATCH = 256
+_KEPT_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Submitted:
+    file: str | None
+    content: IO[bytes]
+    mask: IO[bytes] | None = None
+
+
+class FeatureOptions(BaseModel):
+    descriptor: list[str] = Field(
+        default=["lbp"],
+        min_length=1,
+        max_length=MOST_DESCRIPTORS,
+        description='A name, or JSON such as {"name": "lbp", "radii": [1, 2]}. Repeat it to join several.',
+    )
+    colour: Colour = Field(default="auto", description="With `auto`, a mix of gray and colour is made gray.")
+    intensity_range: str | None = Field(
+        default=None,
+        pattern=r"^-?[0-9]+(\.[0-9]+)?,-?[0-9]+(\.[0-9]+)?$",
+        max_length=60,
+        description="`low,high`: the values that become 0 and 255. Without it, images deeper than 8 bits "
+        "share one range learnt from this request, and their vectors do not compare with another request's.",
+    )
+    frame: int | None = Field(default=None, ge=0, description="Which page or frame to use, from 0.")
+
+
+def decide_files(
+    model: Model,
+    files: Sequence[Submitted],
+    rule: DecisionRule | None,
+    frame: int | None,
+    limits: ImagingLimits,
+) -> list[Prediction | Failure]:
+    answers: list[Prediction | Failure] = []
+    for start in range(0, len(files), _BATCH):
+        batch = files[start : start + _BATCH]
+        failures, rows, origins = {}, [], []
+        for place, file in enumerate(batch):
+            try:
+                data, image = _read(file, frame, limits)
+                rows.append(model.recipe.features(image))
+                origins.append((file.file, hashlib.sha256(data).hexdigest()))
+            except InvalidInput as error:
+                failures[place] = Failure(file=file.file, error=str(error))
+        decided = iter(model.predict_features(np.array(rows), origins, rule) if rows else ())
+        answers += [failures.get(place) or next(decided) for place in range(len(batch))]
+    return answers
+
+
+def describe_files(
+    files: Sequence[Submitted],
+    options: FeatureOptions,
+    limits: ImagingLimits,
+    check_size: Callable[[int], None] = lambda values: None,
+) -> Vectors:
+    """`check_size` is told how many numbers there will be, before any is computed."""
+    descriptors = tuple(dict.fromkeys(map(parse_descriptor, options.descriptor)))
+    for descriptor in descriptors:
+        descriptor.check()
+    answers: dict[int, Vector | Failure] = {}
+    profiles, kept, kept_bytes = {}, {}, 0
+    for place, file in enumerate(files):
+        try:
+            _, image = _read(file, options.frame, limits)
+        except InvalidInput as error:
+            answers[place] = Failure(file=file.file, error=str(error))
+            continue
+        profiles[f"{file.file or 'the image'} (file {place + 1})"] = profile(image)
+        # The range depends on all the images, and decoding some twice beats holding them all.
+        if (kept_bytes := kept_bytes + image.pixels.nbytes) <= _KEPT_BYTES or len(files) == 1:
+            kept[place] = image
+    if not profiles:
+        require_an_answer(list(answers.values()))
+    low, _, high = (options.intensity_range or "").partition(",")
+    intake = learn_intake(profiles, options.colour, (float(low), float(high)) if low else None)
+    recipe = Recipe(intake=intake, descriptors=descriptors)
+    names = recipe.names()
+    check_size(len(files) * len(names))
+    images = [
+        answers.get(place) or vector_of(recipe, file, options.frame, limits, kept.pop(place, None))
+        for place, file in enumerate(files)
+    ]
+    require_an_answer(images)
+    return Vectors(names=names, images=images, intake=intake, notes=intake_notes(profiles, intake))
+
+
+def vector_of(
+    recipe: Recipe, file: Submitted, frame: int | None, limits: ImagingLimits, decoded: Image | None = None
+) -> Vector | Failure:
+    try:
+        image = _read(file, frame, limits)[1] if decoded is None else decoded
+        return Vector(file=file.file, values=recipe.vector(image).tolist())
+    except InvalidInput as error:
+        return Failure(file=file.file, error=str(error))
+
+
+def _read(file: Submitted, frame: int | None, limits: ImagingLimits) -> tuple[bytes, Image]:
+    data = read_within(file.content, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
+    mask = file.mask and read_within(file.mask, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
+    return data, read_image(data, mask=mask or None, frame=frame, limits=limits)
+
+
+def read_within(file: IO[bytes], most: int, setting: str) -> bytes:
+    if (size := file.seek(0, 2)) > most:
+        raise LimitExceeded(f"The file has {size:,} bytes, and {setting} is {most:,}.")
+    file.seek(0)
+    return file.read()
