@@ -7,6 +7,10 @@ from contextlib import contextmanager
 class TexcostError(Exception):
     """Something that the caller can put right."""
 
+    status: int | None = None
+    request_id: str | None = None
+    """The client sets these two from the server's reply."""
+
 
 class InvalidInput(TexcostError, ValueError):
     """The input is malformed, ambiguous, or does not fit the rest of the request."""

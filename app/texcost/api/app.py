@@ -16,6 +16,7 @@ from texcost.api import (
     datasets,
     jobs,
     keys,
+    maps,
     models,
     operations,
     prediction,
@@ -68,7 +69,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.context = context
     # Routes are tried in order, so the busiest come first.
-    for module in prediction, datasets, costs, submissions, jobs, models, catalogues, keys, operations:
+    for module in prediction, datasets, costs, submissions, maps, jobs, models, catalogues, keys, operations:
         app.include_router(module.router)
     app.include_router(operations.probes)
     problems.install(app)

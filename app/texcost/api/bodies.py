@@ -1,6 +1,6 @@
 """Bodies that may be either multipart files or the bare content of one file."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -13,26 +13,27 @@ from texcost.errors import InvalidInput
 from texcost.model.answering import Submitted
 
 
-def _body(properties: dict[str, Any]) -> dict[str, Any]:
+def file_body(properties: dict[str, Any]) -> dict[str, Any]:
     form = {"type": "object", "required": ["file"], "properties": properties}
     return {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": BINARY}}
 
 
 _MASKS = "If any, one for each file in the same order, non-zero where pixels count. An empty file means none."
-IMAGES = _body(
+IMAGES = file_body(
     {
         "file": {"type": "array", "items": BINARY},
         "mask": {"type": "array", "items": BINARY, "description": _MASKS},
     }
 )
-ONE_FILE = _body({"file": BINARY})
+ONE_FILE = file_body({"file": BINARY})
 
 
 @asynccontextmanager
-async def submitted(request: Request) -> AsyncIterator[list[Submitted]]:
-    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+async def submitted(request: Request, options: Collection[str] = ()) -> AsyncIterator[list[Submitted]]:
+    """`options` names the other parts that a form may have. The route reads those itself."""
+    if is_form(request):
         async with request.form(max_files=context_of(request).service.settings.max_parts) as form:
-            yield _paired(form)
+            yield _paired(form, options)
         return
     with SpooledTemporaryFile(1 << 20) as body:
         async for chunk in request.stream():
@@ -42,15 +43,21 @@ async def submitted(request: Request) -> AsyncIterator[list[Submitted]]:
         yield [Submitted(None, body)]
 
 
+def is_form(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
 def only(files: list[Submitted]) -> Submitted:
     if len(files) > 1:
         raise InvalidInput(f"This route takes one file, and {len(files)} were sent.")
     return files[0]
 
 
-def _paired(form: FormData) -> list[Submitted]:
+def _paired(form: FormData, options: Collection[str]) -> list[Submitted]:
     parts: dict[str, list[UploadFile]] = {"file": [], "mask": []}
     for name, part in form.multi_items():
+        if name in options:
+            continue
         if name not in parts:
             # Ignoring a part such as costs=clinic would answer another question than the one asked.
             raise InvalidInput(

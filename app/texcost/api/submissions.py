@@ -34,10 +34,17 @@ class Starter:
     async def start(
         self, submit: Callable[[Service, *Arguments, Origin], Job], *arguments: *Arguments
     ) -> Job:
-        """202 while the job goes on, and 200 once it has ended, in whatever state."""
+        return await self.reply(await self.submit(submit, *arguments))
+
+    async def submit(
+        self, submit: Callable[[Service, *Arguments, Origin], Job], *arguments: *Arguments
+    ) -> Job:
         context = context_of(self.request)
-        job = await context.submission.run(lambda: submit(context.service, *arguments, self.origin))
-        job = await waited(context.service, job, self.origin.caller, self.wait)
+        return await context.submission.run(lambda: submit(context.service, *arguments, self.origin))
+
+    async def reply(self, job: Job) -> Job:
+        """202 while the job goes on, and 200 once it has ended, in whatever state."""
+        job = await waited(context_of(self.request).service, job, self.origin.caller, self.wait)
         self.response.headers["Location"] = f"/api/v1/jobs/{job.id}"
         self.response.status_code = 200 if job.finished else 202
         return job

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcost.arrays import Bools, Bytes
-from texcost.errors import InvalidInput
-from texcost.imaging.image import Image, strips
+from texcost.errors import InvalidInput, NothingInside
+from texcost.imaging.image import Image, Window, strips
 
 
 def normalised(image: Image) -> Image:
@@ -30,7 +30,7 @@ def checked_mask(mask: Bools | None, cause_of_empty: str) -> Bools | None:
     if mask is None or mask.all():
         return None
     if not mask.any():
-        raise InvalidInput(f"{cause_of_empty}, so nothing is left to describe.")
+        raise NothingInside(f"{cause_of_empty}, so nothing is left to describe.")
     return np.ascontiguousarray(mask)
 
 
@@ -137,8 +137,30 @@ def upright(image: Image, orientation: int) -> Image:
     if not 2 <= orientation <= 8:
         return image
 
+    transposed, flip_rows, flip_columns = _turns(orientation)
+
     def turned(array: NDArray[Any]) -> NDArray[Any]:
-        array = array.swapaxes(0, 1) if orientation >= 5 else array
-        return array[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+        array = array.swapaxes(0, 1) if transposed else array
+        return array[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
     return Image(turned(image.pixels), None if image.mask is None else turned(image.mask))
+
+
+def upright_shape(shape: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return shape[::-1] if _turns(orientation)[0] else shape
+
+
+def as_stored(window: Window, shape: tuple[int, int], orientation: int) -> Window:
+    """Where a window of the upright image, whose shape is given, lies before `upright`."""
+    transposed, flip_rows, flip_columns = _turns(orientation)
+    top, left, bottom, right = window
+    if flip_rows:
+        top, bottom = shape[0] - bottom, shape[0] - top
+    if flip_columns:
+        left, right = shape[1] - right, shape[1] - left
+    return Window(left, top, right, bottom) if transposed else Window(top, left, bottom, right)
+
+
+def _turns(orientation: int) -> tuple[bool, bool, bool]:
+    """Whether to transpose, and then whether to reverse the rows and the columns."""
+    return 5 <= orientation <= 8, orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)

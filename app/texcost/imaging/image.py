@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -17,6 +17,31 @@ def strips(pixels: NDArray[Any]) -> Iterator[slice]:
     """Runs of rows small enough that their temporaries stay in the processor's cache."""
     step = max(1, _STRIP_VALUES * len(pixels) // max(1, pixels.size))
     return (slice(top, top + step) for top in range(0, len(pixels), step))
+
+
+class Window(NamedTuple):
+    """A rectangle of pixels. `bottom` and `right` are the first row and column past it."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, outer: "Window") -> tuple[slice, slice]:
+        """Its place in an array that holds `outer`."""
+        top, left = outer.top, outer.left
+        return slice(self.top - top, self.bottom - top), slice(self.left - left, self.right - left)
+
+    def overlap(self, other: "Window") -> "Window":
+        return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +58,9 @@ class Image:
     @property
     def bands(self) -> int:
         return 1 if self.pixels.ndim == 2 else int(self.pixels.shape[2])
+
+    def crop(self, window: Window) -> "Image":
+        return Image(self.pixels[window.slices], None if self.mask is None else self.mask[window.slices])
 
     def values(self) -> Iterator[NDArray[Any]]:
         """The values inside the mask, flat, a strip at a time. No strip is empty."""

@@ -108,6 +108,11 @@ class Intake(BaseModel):
             return Image(gray_plane(image.pixels), image.mask)
         return Image(np.repeat(image.pixels[:, :, None], self.bands, axis=2), image.mask)
 
+    def check_form(self, image: Image) -> None:
+        """Refuse what `conform` would for the image's bands or depth, whatever the range of its values."""
+        self._check_bands(image)
+        self._at_depth(image)
+
     def _check_bands(self, image: Image) -> None:
         if image.bands == self.bands or (image.bands, self.bands) == (3, 1):
             return

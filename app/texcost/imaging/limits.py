@@ -6,6 +6,10 @@ from pydantic import BaseModel, PositiveInt
 class ImagingLimits(BaseModel):
     max_pixels: PositiveInt = 100_000_000
     """Rows x columns of one image."""
+    max_map_pixels: PositiveInt = 40_000_000_000
+    """Rows x columns of a TIFF that a tile map reads piece by piece."""
+    max_map_tiles: PositiveInt = 1_000_000
+    """Tiles in one map, masked ones included."""
     max_bands: PositiveInt = 16
     max_files: PositiveInt = 200_000
     """Files in one request, those inside archives included."""

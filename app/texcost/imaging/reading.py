@@ -1,5 +1,7 @@
 """From a file or an array to an image."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,15 +37,29 @@ def read_image(
     image = decode(_content(source, request), request)
     if mask is None:
         return image
+    with about_the_mask():
+        inside = read_mask(mask, Request(limits, frame, one_frame_serves_all=True))
+    check_mask_size(inside.shape, image.pixels.shape[:2])
+    return masked(image, inside)
+
+
+@contextmanager
+def about_the_mask() -> Iterator[None]:
     try:
-        inside = _read_mask(mask, Request(limits, frame, one_frame_serves_all=True))
+        yield
     except InvalidInput as error:
         raise type(error)(f"The mask cannot be used. {error}") from error
-    if inside.shape != image.pixels.shape[:2]:
+
+
+def check_mask_size(mask: tuple[int, ...], image: tuple[int, ...]) -> None:
+    if mask != image:
         raise InvalidInput(
-            f"The mask is {inside.shape[1]} x {inside.shape[0]} pixels, but the image is "
-            f"{image.pixels.shape[1]} x {image.pixels.shape[0]}. Give a mask of the image's size."
+            f"The mask is {mask[1]} x {mask[0]} pixels, but the image is "
+            f"{image[1]} x {image[0]}. Give a mask of the image's size."
         )
+
+
+def masked(image: Image, inside: Bools) -> Image:
     inside = inside if image.mask is None else inside & image.mask
     return Image(image.pixels, checked_mask(inside, "The mask is zero wherever the image has data"))
 
@@ -77,20 +93,31 @@ def _content(source: Source, request: Request) -> bytes:
     if not isinstance(source, str | PathLike):
         raise InvalidInput(f"An image is a path, bytes or a NumPy array, not {type(source).__name__}.")
     path = Path(source)
-    try:
+    with opening():
         request.check_bytes(path.stat().st_size)
         return path.read_bytes()
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InvalidInput(f"The file cannot be opened: {error.strerror}.") from error
 
 
-def _read_mask(source: Source | NDArray[Any], request: Request) -> Bools:
+def mask_values(mask: Image) -> NDArray[Any]:
+    """(rows, columns), non-zero wherever any band is."""
+    return mask.pixels if mask.pixels.ndim == 2 else np.asarray(np.abs(mask.pixels).max(axis=2))
+
+
+def read_mask(source: Source | NDArray[Any], request: Request) -> Bools:
     if isinstance(source, np.ndarray):
         mask, lossy = as_image(source), False
     else:
         data = _content(source, request)
         mask, lossy = decode(data, request), format_of(data) is JPEG
-    values = mask.pixels if mask.bands == 1 else np.abs(mask.pixels).max(axis=2)
+    values = mask_values(mask)
     if mask.mask is not None and not values.any():
         # A region painted in black on a transparent layer.
         return mask.mask

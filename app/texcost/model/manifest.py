@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from texcost.costs.spec import CostSpec
 from texcost.descriptors.catalogue import AnyDescriptor
@@ -22,6 +22,8 @@ class Manifest(Result):
     descriptor_versions: list[int]
     intake: Intake
     """The bands and the intensity range that images are brought to."""
+    usual_side: PositiveInt
+    """The median of the training images' shorter sides, and so the size of a map's tiles by default."""
     costs: CostSpec
     """The costs under which the model decides, unless a request gives others."""
     costs_name: str | None

@@ -1,17 +1,18 @@
 """A trained model: images in, least-cost decisions out, with no server."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from texcost.arrays import Features, Ints
-from texcost.costs.decision import DecisionRule
+from texcost.arrays import Bools, Features, Ints
+from texcost.costs.decision import DecisionRule, Decisions
 from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, about
@@ -29,6 +30,9 @@ from texcost.model.probe import probe_features, require_same
 from texcost.model.recipe import Recipe
 from texcost.model.report import HeldOut
 from texcost.named import explain
+
+if TYPE_CHECKING:
+    from texcost.model.tile_map import TileMap
 
 ImageSource = Image | NDArray[Any] | str | PathLike[str] | bytes
 CostSource = CostSpec | Mapping[str, Any] | str | PathLike[str] | bytes
@@ -90,19 +94,49 @@ class Model:
                 rows, origins = [], []
         return predictions + (self.predict_features(np.array(rows), origins, rule) if rows else [])
 
+    def map(
+        self,
+        image: ImageSource,
+        *,
+        tile: int | None = None,
+        stride: int | None = None,
+        costs: CostSource | None = None,
+        mask: ImageSource | None = None,
+        frame: int | None = None,
+        limits: ImagingLimits | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> "TileMap":
+        """A decision for each tile of a large image. TIFF is read piece by piece.
+
+        `tile` defaults to the usual side of the training images, and `stride` to `tile`.
+        `progress` is told how many tiles are done, and of how many.
+        """
+        from texcost.imaging.large import open_large
+        from texcost.model.tiling import map_image, plan_grid
+
+        rule, limits = None if costs is None else self.rule(costs), limits or ImagingLimits()
+        file = fspath(image) if isinstance(image, str | PathLike) else None
+        with about(file or "The image"), open_large(image, mask, frame, limits) as opened:
+            return map_image(self, opened, plan_grid(self, opened, tile, stride, limits), rule, progress)
+
     def rule(self, costs: CostSource) -> DecisionRule:
         """The decision rule for other costs."""
         return self.held_out.rule(_as_spec(costs), self.classes)
+
+    def decide(self, features: Features, rule: DecisionRule | None) -> tuple[Decisions, Bools]:
+        """The decisions on rows of features, under a rule or the model's own, and which are unfamiliar."""
+        decisions = (rule or self._own_rule).decide(self._classifier.probabilities(features))
+        if rule is None and self.manifest.method.decision == "native":
+            labels = self._classifier.native(features)
+            decisions = replace(decisions, labels=labels, review=np.zeros_like(decisions.review))
+        return decisions, self._familiarity.unfamiliar(features)
 
     def predict_features(
         self, features: Features, origins: Sequence[tuple[str | None, str | None]], rule: DecisionRule | None
     ) -> list[Prediction]:
         """Decide on rows of features, each with its (file, sha256), under a rule or the model's own."""
-        decisions = (rule or self._own_rule).decide(self._classifier.probabilities(features))
+        decisions, unfamiliar = self.decide(features, rule)
         labels, review = decisions.labels, decisions.review
-        if rule is None and self.manifest.method.decision == "native":
-            labels, review = self._classifier.native(features), np.zeros_like(review)
-        unfamiliar = self._familiarity.unfamiliar(features)
         return [
             Prediction(
                 file=file,

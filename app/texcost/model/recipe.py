@@ -73,8 +73,12 @@ def resolve_descriptors(
     """The descriptors asked for, or the method's own. `pretrained` by itself joins those of `auto`."""
     if method.name == "auto" and all(descriptor.name == "pretrained" for descriptor in asked):
         sides = [_side(profile) for profile in profiles.values()]
-        return (*auto_descriptors(bands, min(sides), median_low(sides)), *asked)
+        return (*auto_descriptors(bands, min(sides), usual_side(profiles)), *asked)
     return tuple(dict.fromkeys(asked)) or (Lbp(),)
+
+
+def usual_side(profiles: Mapping[str, ImageProfile]) -> int:
+    return median_low(map(_side, profiles.values()))
 
 
 def _side(profile: ImageProfile) -> int:

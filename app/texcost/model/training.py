@@ -62,6 +62,7 @@ class Plan:
     method: Method
     costs: CostSpec
     seed: int
+    usual_side: int
     costs_name: str | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -127,6 +128,7 @@ def train(plan: Plan, features: Features, thumbnails: Features | None, progress:
         descriptors=recipe.descriptors,
         descriptor_versions=[descriptor.version for descriptor in recipe.descriptors],
         intake=recipe.intake,
+        usual_side=plan.usual_side,
         costs=plan.costs,
         costs_name=plan.costs_name,
         seed=plan.seed,

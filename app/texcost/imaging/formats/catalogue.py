@@ -1,6 +1,8 @@
 """The formats that are read and those refused by name, each known by its first bytes."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -22,12 +24,13 @@ class Format:
 
 
 JPEG = Format("JPEG", rb"\xff\xd8\xff", "jpeg.decode")
+TIFF = Format("TIFF", rb"II[*+]\0|MM\0[*+]", "plain_tiff.decode")
 FORMATS = (
     # A DICOM preamble may hold anything, a TIFF header included, so DICOM is tried first.
     Format("DICOM", rb".{128}DICM|DICM\x02\0", "dicom.decode"),
     Format("PNG", rb"\x89PNG\r\n\x1a\n", "png.decode"),
     JPEG,
-    Format("TIFF", rb"II[*+]\0|MM\0[*+]", "plain_tiff.decode"),
+    TIFF,
     Format("BMP", rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", "bitmaps.decode_bmp"),
     Format("GIF", rb"GIF8[79]a", "bitmaps.decode_gif"),
     Format("WebP", rb"RIFF....WEBP", "bitmaps.decode_webp"),
@@ -39,6 +42,8 @@ FORMATS = (
     Format("NumPy", rb"\x93NUMPY", "npy.decode"),
     Format("DICOM", rb"[\x02\x08]\0.[\0\x01](?:[A-Z]{2}|.\0\0\0)|\0\x08\0.[A-Z]{2}", "dicom.decode"),
 )
+SIGNATURE_BYTES = 512
+"""No signature lies further into a file."""
 _SIGNATURES = re.compile(b"|".join(b"(%b)" % each.signature for each in FORMATS), re.DOTALL)
 
 _EXPORT = "Export the image as PNG or TIFF."
@@ -80,11 +85,17 @@ def _decoder(name: str) -> Any:
 def decode(data: bytes, request: Request) -> Image:
     format = format_of(data)
     decoder = _decoder(format.decoder)
-    try:
+    with naming_damage(format):
         image = decoder(data, request)
         if image.pixels.ndim not in (2, 3) or not image.pixels.size:
             raise ValueError(f"it decodes to an array of shape {image.pixels.shape}")
         return normalised(image)
+
+
+@contextmanager
+def naming_damage(format: Format) -> Iterator[None]:
+    try:
+        yield
     except InvalidInput:
         raise
     except Exception as error:

@@ -12,6 +12,8 @@ class Request:
     frame: int | None = None
     one_frame_serves_all: bool = False
     """True for a mask, which may be one plane for a whole stack."""
+    piecewise: bool = False
+    """True where the image is read a window at a time, and so may be far larger."""
 
     def choose_frame(self, count: int) -> int:
         if count < 1:
@@ -30,15 +32,27 @@ class Request:
     def check_size(self, rows: int, columns: int, bands: int = 1) -> None:
         if min(rows, columns, bands) < 1:
             raise ValueError(f"its header declares {columns} x {rows} pixels in {bands} bands")
-        if rows * columns > self.limits.max_pixels:
+        most, remedy = (
+            (self.limits.max_map_pixels, "Map a part of it, or raise TEXCOST_MAX_MAP_PIXELS")
+            if self.piecewise
+            else (self.limits.max_pixels, "Cut it into tiles, or raise TEXCOST_MAX_PIXELS")
+        )
+        if rows * columns > most:
             raise LimitExceeded(
-                f"The image is {columns} x {rows} pixels, over the limit of {self.limits.max_pixels:,}. "
-                "Cut it into tiles, or raise TEXCOST_MAX_PIXELS."
+                f"The image is {columns} x {rows} pixels, over the limit of {most:,}. {remedy}."
             )
         if bands > self.limits.max_bands:
             raise LimitExceeded(
                 f"The image has {bands} bands, over the limit of {self.limits.max_bands}. "
                 "Keep fewer bands, or raise TEXCOST_MAX_BANDS."
+            )
+
+    def check_piece(self, rows: int, columns: int) -> None:
+        """A piece of a TIFF that has to be decoded at once. Any may have a million pixels."""
+        if rows * columns > max(self.limits.max_pixels, 1 << 20):
+            raise LimitExceeded(
+                f"The TIFF can only be read {columns} x {rows} pixels at a time, over the limit of "
+                f"{self.limits.max_pixels:,}. Save it in small tiles, or raise TEXCOST_MAX_PIXELS."
             )
 
     def check_bytes(self, size: int) -> None:

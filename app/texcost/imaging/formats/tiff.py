@@ -3,26 +3,28 @@
 import io
 import math
 import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging import conversions
 from texcost.imaging.formats.exif import ORIENTATION
 from texcost.imaging.formats.request import Request
-from texcost.imaging.image import Image, strips
+from texcost.imaging.formats.tiff_planes import JPEG, Plane, read_at
+from texcost.imaging.image import Image, Window, strips
 
 _GDAL_NODATA = 42113
 _PIXEL_TAGS = {258, 259, 262, 270, 274, 277, 278, 284, 317, 320, 338, 339, 347, _GDAL_NODATA}
 """Optional tags that change what the pixels mean: depth, compression, colour, axes and the like."""
 _SIDE_IMAGES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
-_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 _COLOUR_BANDS = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
@@ -43,42 +45,92 @@ class _Frame:
     """Whether each page is one row of the image."""
 
 
-def decode(data: bytes, request: Request) -> Image:
-    # Without _multifile=False, OME metadata could name files on this machine to be opened.
-    with tifffile.TiffFile(io.BytesIO(data), _multifile=False) as file:
+class Picture:
+    """One frame of an open file, at full resolution. Shapes and windows are those of the upright image."""
+
+    def __init__(self, file: Any, request: Request) -> None:
         pages: list[Any] = list(file.pages)
-        _check_chain(file, data)
-        if pages[0].is_dng or (pages[0].is_reduced and pages[0].subifds) or data[8:11] == b"CR\x02":
+        _check_chain(file)
+        if pages[0].is_dng or (pages[0].is_reduced and pages[0].subifds) or read_at(file, 8, 3) == b"CR\x02":
             raise InvalidInput("The file is a camera raw image. Develop it to TIFF or PNG.")
-        frames = _frames(file, pages, request, len(data))
+        frames = _frames(file, pages, request, file.filehandle.size)
         frame = frames[request.choose_frame(len(frames))]
-        page = frame.series[0].keyframe
-        _check_tags(page, data)
-        samples = _samples(frame, page, data, request)
-        image = _interpreted(samples, page)
-        for valid in _has_data(samples, page), _stored_mask(pages, page, data) if len(frames) == 1 else None:
-            if valid is not None:
-                image = Image(image.pixels, valid if image.mask is None else valid & image.mask)
-        return conversions.upright(image, int(page.tags.valueof(ORIENTATION, 1)))
+        self._page = page = frame.series[0].keyframe
+        self._transposed = frame.transposed
+        _check_tags(page)
+        if frame.transposed:
+            rows, columns, bands = len(frame.pages), page.imagelength, page.imagewidth
+        else:
+            rows, columns, bands = page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages)
+        request.check_size(rows, columns, bands)
+        _check_readable(page)
+        self._planes = [Plane(frame.series, place) for place in frame.pages]
+        self._stored_mask = _stored_mask(pages, page) if len(frames) == 1 else None
+        for plane in filter(None, (self._planes[0], self._stored_mask)):
+            request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1])
+        self._orientation = int(page.tags.valueof(ORIENTATION, 1))
+        self.shape = conversions.upright_shape((rows, columns), self._orientation)
+        grain = (1, columns) if frame.transposed else self._planes[0].grain
+        self.grain = conversions.upright_shape(grain, self._orientation)
+        self.pixel_bytes: int = bands * page.dtype.itemsize
+        self.has_extra_samples = bool(page.extrasamples)
+
+    def read(self, window: Window) -> Callable[[Window], Image]:
+        """Decode a window. The result gives any part of it as a file of that part alone would be read."""
+        page, orientation = self._page, self._orientation
+        stored = conversions.as_stored(window, self.shape, orientation)
+        samples = self._samples(stored)
+        inside = None if self._stored_mask is None else self._stored_mask.read(stored)[:, :, 0] != 0
+
+        def crop(part: Window) -> Image:
+            place = conversions.as_stored(part, self.shape, orientation).within(stored)
+            image = _interpreted(samples[place], page)
+            for valid in _has_data(samples[place], page), None if inside is None else inside[place]:
+                if valid is not None:
+                    image = Image(image.pixels, valid if image.mask is None else valid & image.mask)
+            return conversions.upright(image, orientation)
+
+        return crop
+
+    def _samples(self, window: Window) -> NDArray[Any]:
+        """(rows, columns, samples)."""
+        if self._transposed:
+            row = Window(window.left, 0, window.right, self._page.imagewidth)
+            return np.stack([plane.read(row)[:, :, 0] for plane in self._planes[window.top : window.bottom]])
+        planes = [plane.read(window) for plane in self._planes]
+        return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
 
 
-def _check_chain(file: Any, data: bytes) -> None:
+@contextmanager
+def open_picture(stream: IO[bytes], request: Request) -> Iterator[Picture]:
+    stream.seek(0)
+    # Without _multifile=False, OME metadata could name files on this machine to be opened.
+    with tifffile.TiffFile(stream, name="image.tif", _multifile=False) as file:
+        yield Picture(file, request)
+
+
+def decode(data: bytes, request: Request) -> Image:
+    with open_picture(io.BytesIO(data), request) as picture:
+        whole = Window(0, 0, *picture.shape)
+        return picture.read(whole)(whole)
+
+
+def _check_chain(file: Any) -> None:
     """tifffile stops quietly at a page that lies past the end, which would pass a cut stack off as whole."""
     if not len(file.pages):
         raise ValueError("it holds no page")
-    place = file.pages.next_page_offset
-    link = data[place : place + file.tiff.offsetsize]
-    if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= len(data):
+    link = read_at(file, file.pages.next_page_offset, file.tiff.offsetsize)
+    if int.from_bytes(link, "little" if file.byteorder == "<" else "big") >= file.filehandle.size:
         raise ValueError("it ends before its last page")
 
 
-def _check_tags(page: Any, data: bytes) -> None:
+def _check_tags(page: Any) -> None:
     """tifffile drops a tag that it cannot read and goes on with the default, such as 1 bit per sample."""
-    layout = page.parent.tiff
-    (count,) = struct.unpack_from(layout.tagnoformat, data, page.offset)
+    file, layout = page.parent, page.parent.tiff
+    (count,) = struct.unpack(layout.tagnoformat, read_at(file, page.offset, layout.tagnosize))
+    entries = read_at(file, page.offset + layout.tagnosize, count * layout.tagsize)
     for entry in range(count):
-        place = page.offset + layout.tagnosize + entry * layout.tagsize
-        (code,) = struct.unpack_from(layout.byteorder + "H", data, place)
+        (code,) = struct.unpack_from(layout.byteorder + "H", entries, entry * layout.tagsize)
         if code in _PIXEL_TAGS and code not in page.tags:
             raise ValueError(f"tag {code} cannot be read")
 
@@ -122,14 +174,7 @@ def _frames_of(series: Any, request: Request, file_bytes: int) -> list[_Frame]:
     return [_Frame(series, pages) for pages in places.reshape(-1, bands).tolist()]
 
 
-def _samples(frame: _Frame, page: Any, data: bytes, request: Request) -> NDArray[Any]:
-    """(rows, columns, samples)."""
-    if frame.transposed:
-        request.check_size(len(frame.pages), page.imagelength, page.imagewidth)
-    else:
-        request.check_size(page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages))
-    if page.is_tiled and page.tilelength * page.tilewidth * page.tiledepth > 1 << 20:
-        request.check_size(page.tilelength * page.tiledepth, page.tilewidth)
+def _check_readable(page: Any) -> None:
     if page.imagedepth > 1:
         raise InvalidInput("The TIFF page is a volume. Save it with one page for each slice.")
     if page.photometric not in _COLOUR_BANDS:
@@ -140,45 +185,8 @@ def _samples(frame: _Frame, page: Any, data: bytes, request: Request) -> NDArray
         raise InvalidInput(
             f"The TIFF's compression is {name}, which is not read. Save it with Deflate or LZW."
         )
-    if page.is_subsampled and page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+    if page.is_subsampled and page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEG:
         raise InvalidInput("The TIFF holds subsampled YCbCr outside JPEG. Save it as RGB.")
-    planes = [_plane(frame.series, place, data) for place in frame.pages]
-    if frame.transposed:
-        return np.stack(planes)[..., 0]
-    return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)
-
-
-def _plane(series: Any, place: int, data: bytes) -> NDArray[Any]:
-    first = series[0].keyframe
-    if place >= len(series):
-        # ImageJ describes only the first page of a large stack.
-        dtype = first.dtype.newbyteorder(first.parent.byteorder)
-        stored = np.frombuffer(data, dtype, first.size, series.dataoffset + place * first.nbytes).copy()
-    else:
-        page = series[place]
-        if page is None:
-            raise InvalidInput("The OME-TIFF keeps this plane in another file. Export it as a single file.")
-        if (page.shape, page.dtype) != (first.shape, first.dtype):
-            raise ValueError("the pages of a stack differ in size")
-        segments = list(zip(page.dataoffsets, page.databytecounts, strict=True))
-        if len(segments) < math.prod(first.chunked) or any(sum(segment) > len(data) for segment in segments):
-            raise ValueError("it ends before the image does")
-        if first.compression == COMPRESSION.JPEG and not first.is_ndpi:
-            _check_jpeg_segments(first, segments, data)
-        stored = page.asarray(maxworkers=1)
-    separate, _, rows, columns, together = first.shaped
-    return np.moveaxis(stored.reshape(separate, rows, columns, together), 0, 2).reshape(rows, columns, -1)
-
-
-def _check_jpeg_segments(page: Any, segments: list[tuple[int, int]], data: bytes) -> None:
-    """Each segment declares its own size, which the decoder would allocate."""
-    from texcost.imaging.formats.jpeg import read_header
-
-    for offset, length in segments:
-        if length:
-            header = read_header(data[offset : offset + length])
-            if header.rows * header.columns > max(4 * math.prod(page.chunks), 1 << 20):
-                raise ValueError("a JPEG segment is larger than its tile")
 
 
 def _interpreted(samples: NDArray[Any], page: Any) -> Image:
@@ -193,7 +201,7 @@ def _interpreted(samples: NDArray[Any], page: Any) -> Image:
         if pixels.shape[2] != 4:
             raise InvalidInput(f"The TIFF holds {pixels.shape[2]} inks. Save it as CMYK or RGB.")
         pixels = conversions.from_cmyk(pixels)
-    elif colour == PHOTOMETRIC.YCBCR and (page.compression not in _JPEG or page.planarconfig == 2):
+    elif colour == PHOTOMETRIC.YCBCR and (page.compression not in JPEG or page.planarconfig == 2):
         pixels = conversions.from_ycbcr(pixels)
     elif not isinstance(page.bitspersample, tuple):
         # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
@@ -216,9 +224,11 @@ def _alpha_apart(samples: NDArray[Any], page: Any) -> Image:
     image = conversions.without_alpha(samples)
     if kind == EXTRASAMPLE.ASSOCALPHA:
         opaque = 1.0 if alpha.dtype.kind == "f" else float((1 << page.bitspersample) - 1)
+        pixels = np.empty(image.pixels.shape, samples.dtype)
         for rows in strips(samples):
             colours = image.pixels[rows] * (opaque / np.where(alpha[rows] > 0, alpha[rows], opaque))
-            image.pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
+            pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
+        return Image(pixels, image.mask)
     return image
 
 
@@ -236,8 +246,8 @@ def _has_data(samples: NDArray[Any], page: Any) -> Bools | None:
     return np.asarray(valid.any(axis=2) if nodata == 0 or samples.itemsize == 1 else valid.all(axis=2))
 
 
-def _stored_mask(pages: list[Any], image: Any, data: bytes) -> Bools | None:
+def _stored_mask(pages: list[Any], image: Any) -> Plane | None:
     for page in pages:
         if page.keyframe.is_mask and page.shape == (image.imagelength, image.imagewidth):
-            return np.asarray(_plane([page], 0, data)[:, :, 0] != 0)
+            return Plane([page], 0)
     return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from texcost.errors import Busy, TexcostError
 from texcost.service.core import OUTAGES, Service
-from texcost.service.jobs import comparison, evaluation, export, extraction, training
+from texcost.service.jobs import comparison, evaluation, export, extraction, mapping, training
 from texcost.service.jobs.running import Call, Ended, Next, Running
 from texcost.storage import jobs
 
@@ -25,6 +25,9 @@ STEPS: dict[str, Callable[..., Next | None]] = {
     "comparison.split": comparison.split,
     "comparison.cell": comparison.run_cell,
     "comparison.summary": comparison.summarise,
+    "map": mapping.prepare,
+    "map.pieces": mapping.map_pieces,
+    "map.write": mapping.write,
 }
 
 

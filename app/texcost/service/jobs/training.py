@@ -8,7 +8,7 @@ from texcost.costs.spec import CostSpec
 from texcost.imaging.intake import intake_notes
 from texcost.learning.catalogue import METHODS, AnyMethod
 from texcost.model.pipeline import Model
-from texcost.model.recipe import Recipe, resolve_descriptors
+from texcost.model.recipe import Recipe, resolve_descriptors, usual_side
 from texcost.model.training import Plan, check_classes, train
 from texcost.service import costs, models
 from texcost.service.core import Service
@@ -108,5 +108,12 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     notes = [*selection.notes, *intake_notes(selection.profiles, intake)]
     chosen = details.costs
     return selection, Plan(
-        selection.examples, recipe, request.method, chosen.spec, request.seed, chosen.name, notes
+        selection.examples,
+        recipe,
+        request.method,
+        chosen.spec,
+        request.seed,
+        usual_side(selection.profiles),
+        chosen.name,
+        notes,
     )

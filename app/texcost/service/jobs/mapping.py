@@ -1,0 +1,164 @@
+"""The job that decides on every tile of a large image."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import replace
+from tempfile import TemporaryFile
+
+from pydantic import BaseModel, Field
+
+from texcost.errors import LimitExceeded, about
+from texcost.imaging.image import Window
+from texcost.imaging.large import open_large
+from texcost.model.grid import Grid
+from texcost.model.tile_map import FailedTile, Summary, Tile
+from texcost.model.tiling import Part, assemble, map_piece, plan_grid
+from texcost.service import costs, models
+from texcost.service.core import Service
+from texcost.service.costs import ChosenCosts
+from texcost.service.jobs import ledger
+from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.running import Next, Running, call
+from texcost.service.prediction import Submitted
+from texcost.service.vocabulary import Reference, Reply, Request, split_reference
+
+MOST_LISTED_TILES = 10_000
+_MOST_LISTED_VALUES = 400_000
+_TASK_PIXELS = 12_000_000
+_MOST_TASKS = 32
+"""From S3, each task fetches the whole file."""
+
+
+class MapRequest(Request):
+    tile: int | None = Field(default=None, ge=1, lt=2**31)
+    """The side of a tile in pixels. The default is the usual side of the training images."""
+    stride: int | None = Field(default=None, ge=1, lt=2**31)
+    """Pixels from one tile to the next. The default is `tile`, and less makes them overlap."""
+    costs: Reference | None = None
+    """Decide under this cost matrix, not the model's own."""
+    frame: int | None = Field(default=None, ge=0)
+    """Which page or frame to use, from 0."""
+
+
+class Provenance(Reply):
+    file: str | None
+    sha256: str
+    """Of the image's file."""
+    model: str
+    version: int
+    model_sha256: str
+    costs: str | None
+
+
+class Mapped(Provenance):
+    summary: Summary
+    tiles: list[Tile | FailedTile] | None
+    """Null where there are too many. `map.json` always has them."""
+
+
+class _Details(BaseModel):
+    file: str | None
+    model: str
+    costs: ChosenCosts | None
+    frame: int | None
+    grid: Grid
+    grain: tuple[int, int]
+    pixel_bytes: int
+    in_memory: bool
+
+    @property
+    def pieces(self) -> list[Window]:
+        return list(self.grid.pieces(self.grain, self.pixel_bytes))
+
+
+def submit(service: Service, reference: str, image: Submitted, request: MapRequest, origin: Origin) -> Job:
+    settings = service.settings
+    mask = image.mask if image.mask and image.mask.seek(0, 2) else None
+
+    def check() -> Order:
+        loaded, chosen = models.load(service, reference), costs.choose(service, request.costs)
+        if chosen:
+            loaded.model.rule(chosen.spec)
+        with (
+            about(image.file or "The body"),
+            open_large(image.content, mask, request.frame, settings) as opened,
+        ):
+            grid = plan_grid(loaded.model, opened, request.tile, request.stride, settings)
+        if (values := grid.count * 2 * len(loaded.model.classes)) > settings.max_reply_values:
+            raise LimitExceeded(
+                f"The map would hold {values:,} numbers, and TEXCOST_MAX_REPLY_VALUES is "
+                f"{settings.max_reply_values:,}. Choose a larger stride."
+            )
+        details = _Details(
+            file=image.file,
+            model=loaded.reference,
+            costs=chosen,
+            frame=request.frame,
+            grid=grid,
+            grain=opened.grain,
+            pixel_bytes=opened.pixel_bytes,
+            in_memory=opened.in_memory,
+        )
+        return Order(details, models=[loaded.reference])
+
+    inputs = {"image": image.content} | ({"mask": mask} if mask else {})
+    return ledger.submit(service, Submission("map", reference, request, inputs), origin, check)
+
+
+def prepare(job: Running) -> Next:
+    details, cores = job.details(_Details), job.service.settings.cores
+    grid = details.grid
+    work = max(grid.count * grid.tile**2, grid.height * grid.width) / _TASK_PIXELS
+    # A multiple of the cores, so that none idles during the last round.
+    count = math.ceil(min(work, _MOST_TASKS) / cores) * cores if work > 0.5 else 1
+    # Each task decodes anew a file that cannot be read in pieces.
+    count = min(count, len(details.pieces), cores if details.in_memory else count)
+    tasks = [call("map.pieces", first=first, every=count) for first in range(count)]
+    return {"tasks": tasks, "stage": "tiles", "span": (0, 0.95), "then": call("map.write")}
+
+
+def map_pieces(job: Running, first: int, every: int) -> None:
+    details, service = job.details(_Details), job.service
+    model, pieces = service.model_in(job.files[details.model]), details.pieces
+    rule = model.rule(details.costs.spec) if details.costs else None
+    with ExitStack() as stack:
+        image = stack.enter_context(service.blobs.as_file(job.files["image"]))
+        mask = stack.enter_context(service.blobs.as_file(job.files["mask"])) if "mask" in job.files else None
+        stack.enter_context(about(details.file or "The body"))
+        opened = stack.enter_context(open_large(image, mask, details.frame, service.settings))
+        parts = {
+            _part_name(place): map_piece(model, opened, details.grid, pieces[place], rule).to_bytes()
+            for place in range(first, len(pieces), every)
+        }
+    job.keep(parts)
+
+
+def write(job: Running) -> None:
+    details, service, files = job.details(_Details), job.service, job.files
+    job.report("writing", 0, 1, (0.95, 1))
+    model, (name, version) = service.model_in(files[details.model]), split_reference(details.model)
+    stored = (service.blobs.get(files[_part_name(place)]) for place in range(len(details.pieces)))
+    provenance = Provenance(
+        file=details.file,
+        sha256=files["image"],
+        model=name,
+        version=version,
+        model_sha256=files[details.model],
+        costs=details.costs.name if details.costs else model.manifest.costs_name,
+    )
+    with about(details.file or "The body"):
+        found = assemble(model, details.grid, map(Part.from_bytes, stored))
+    found = replace(found, provenance=provenance.model_dump())
+    listed = found.summary.counts.decided + found.summary.counts.failed
+    few = listed <= MOST_LISTED_TILES and listed * 2 * len(model.classes) <= _MOST_LISTED_VALUES
+    with ExitStack() as stack:
+        written = {name: stack.enter_context(TemporaryFile()) for name in found.writers}
+        for name, write_to in found.writers.items():
+            write_to(written[name])
+        job.keep(
+            written, Mapped(**dict(provenance), summary=found.summary, tiles=found.tiles if few else None)
+        )
+
+
+def _part_name(place: int) -> str:
+    return f"part-{place}"
