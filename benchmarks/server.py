@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -12,16 +11,16 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
+from benchmarks.backends import database_url, free_port
+
 KEY = "a-key-for-this-run"
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Server:
-    """`settings` are TEXCOST_* variables in lower case and without the prefix. None unsets one."""
+    """`settings` are TEXCOST_* variables in lower case and without the prefix. None unsets one.
+
+    With TEXCOST_TEST_DATABASE=postgresql, each folder gets a database of its own in place of SQLite.
+    """
 
     def __init__(self, folder, *arguments, **settings):
         self.folder, self.arguments, self.port = Path(folder), arguments, free_port()
@@ -29,11 +28,16 @@ class Server:
         self.data, self.log = self.folder / "data", self.folder / "server.log"
         self.url, self.key = f"http://127.0.0.1:{self.port}", KEY
         chosen = {"data_dir": self.data, "api_key": KEY, **settings}
-        self.environment = {name: value for name, value in os.environ.items() if "TEXCOST_" not in name} | {
+        if "database_url" not in chosen:
+            chosen["database_url"] = database_url(os.environ.get("TEXCOST_TEST_DATABASE", "sqlite"), folder)
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("TEXCOST_", "AWS_"))
+        }
+        self.environment = inherited | {
             f"TEXCOST_{name.upper()}": str(value) for name, value in chosen.items() if value is not None
         }
         self.http = self.client(KEY)
-        self.process = None
+        self.process, self._spawned = None, []
 
     def client(self, key):
         """An httpx client whose paths are relative to /api/v1."""
@@ -44,12 +48,20 @@ class Server:
         """Run a `texcost` command with this server's settings, in a process group of its own."""
         with self.log.open("ab") as log:
             command = [sys.executable, "-m", "texcost", *map(str, arguments)]
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 command, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
+        self._spawned.append(process)
+        return process
+
+    def launch(self):
+        self.process = self.spawn("serve", "--port", self.port, *self.arguments)
 
     def start(self):
-        self.process = self.spawn("serve", "--port", self.port, *self.arguments)
+        self.launch()
+        return self.until_ready()
+
+    def until_ready(self):
         deadline = time.monotonic() + 400
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
@@ -60,9 +72,12 @@ class Server:
         raise RuntimeError(f"The server did not start:\n{self.log.read_text()[-4000:]}")
 
     def kill(self):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        """End the server and all else that `spawn` started."""
+        while self._spawned:
+            process = self._spawned.pop()
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
     def __enter__(self):
         return self.start()
@@ -81,6 +96,15 @@ def temporary_server(*arguments, **settings):
 def answer(response):
     assert response.is_success, f"{response.status_code} {response.text[:2000]}"
     return response.json()
+
+
+def eventually(look, seconds=120):
+    """The first true result of `look`."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return found
 
 
 def run_job(http, path, request):

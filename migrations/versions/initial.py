@@ -22,6 +22,12 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash", name=op.f("uq_api_keys_hash")),
     )
     op.create_table(
+        "blobs",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("writer", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_blobs")),
+    )
+    op.create_table(
         "cost_matrices",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -82,16 +88,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "name", name=op.f("pk_last_versions")),
     )
     op.create_table(
+        "litter",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("writer", sa.Text(), nullable=True),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_litter")),
+    )
+    op.create_index(op.f("ix_litter_due"), "litter", ["due"], unique=False)
+    op.create_index(op.f("ix_litter_writer"), "litter", ["writer"], unique=False)
+    op.create_table(
         "loose",
         sa.Column("id", _ID, nullable=False),
         sa.Column("blob", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=True),
-        sa.Column("lease", sa.Text(), nullable=True),
-        sa.Column("spared_until", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_loose")),
     )
-    op.create_index(op.f("ix_loose_blob"), "loose", ["blob"], unique=False)
-    op.create_index(op.f("ix_loose_lease"), "loose", ["lease"], unique=False)
     op.create_table(
         "models",
         sa.Column("name", sa.Text(), nullable=False),
@@ -121,6 +132,7 @@ def upgrade() -> None:
     op.create_table(
         "workers",
         sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("cores", sa.Integer(), nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_workers")),
     )
@@ -139,6 +151,7 @@ def upgrade() -> None:
         sa.Column("rivals", sa.Text(), nullable=False),
         sa.Column("splits", sa.Text(), nullable=False),
         sa.Column("profile", sa.Text(), nullable=False),
+        sa.Column("splits_hash", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["dataset_id"], ["datasets.id"], name=op.f("fk_images_dataset_id"), ondelete="CASCADE"
         ),
@@ -150,9 +163,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_images_dataset_id_group"), "images", ["dataset_id", "group"], unique=False)
     op.create_index(op.f("ix_images_dataset_id_id"), "images", ["dataset_id", "id"], unique=False)
     op.create_index(
-        op.f("ix_images_dataset_id_label_conflicted_splits"),
+        op.f("ix_images_dataset_id_label_conflicted_splits_hash_id"),
         "images",
-        ["dataset_id", "label", "conflicted", "splits"],
+        ["dataset_id", "label", "conflicted", "splits_hash", "id"],
         unique=False,
     )
     op.create_index(op.f("ix_images_digest"), "images", ["digest"], unique=False)
@@ -195,9 +208,10 @@ def upgrade() -> None:
     op.create_table(
         "aliases",
         sa.Column("image_id", _ID, nullable=False),
+        sa.Column("file_hash", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["image_id"], ["images.id"], name=op.f("fk_aliases_image_id"), ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("image_id", "file", name=op.f("pk_aliases")),
+        sa.PrimaryKeyConstraint("image_id", "file_hash", name=op.f("pk_aliases")),
     )

@@ -29,7 +29,7 @@ from texcost.api.routing import Context
 from texcost.costs.spec import CostSpec
 from texcost.service.core import Service
 from texcost.service.keys import Keyring
-from texcost.service.process import compile_kernels
+from texcost.service.process import compile_kernels, on_stop_signal
 
 _DESCRIPTION = """Upload labelled images, say what each mistake costs, and get the decisions that cost least.
 
@@ -52,6 +52,8 @@ def create_app(service: Service) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # uvicorn tells an application of its end only after waiting for the requests that are open.
+        on_stop_signal(service.stopping.set, then_as_before=True)
         threading.Thread(target=get_ready, daemon=True).start()
         yield
 

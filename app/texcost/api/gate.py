@@ -1,5 +1,6 @@
 """What every request passes first: its id, its key, and its line in the log and the metrics."""
 
+import asyncio
 import logging
 import re
 import time
@@ -12,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from texcost.api.metrics import record
 from texcost.api.problems import problem_for
-from texcost.errors import Unauthorized
+from texcost.errors import Busy, Unauthorized
 from texcost.service.keys import Caller, Keyring
 
 log = logging.getLogger("texcost.requests")
@@ -51,6 +52,12 @@ class Gate:
             await self._app(scope, receive, send_marked)
         except ClientDisconnect:
             status = 499
+        except asyncio.CancelledError:
+            # uvicorn would answer 500, though the same request can succeed on another server.
+            if not status:
+                stopping = Busy("The server is stopping. Send the request again.")
+                await problem_for(stopping, scope)(scope, receive, send_marked)
+            raise
         except Exception as error:
             if status:
                 raise

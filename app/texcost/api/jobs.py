@@ -28,10 +28,13 @@ _POLL_SECONDS = 0.1
 
 
 async def follow(service: Service, job: Job, caller: Caller, seconds: float) -> AsyncIterator[Job]:
-    """The job now and after each change, until it ends or the time is up. Between looks, nothing is held."""
+    """The job now and after each change, until it ends, the time is up or the server stops.
+
+    Between looks, nothing is held.
+    """
     deadline = monotonic() + seconds
     yield job
-    while not job.finished and (left := deadline - monotonic()) > 0:
+    while not job.finished and not service.stopping.is_set() and (left := deadline - monotonic()) > 0:
         await asyncio.sleep(min(_POLL_SECONDS, left))
         if (latest := await to_thread.run_sync(ledger.get, service, job.id, caller)) != job:
             yield (job := latest)

@@ -11,7 +11,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from tempfile import TemporaryDirectory
+from multiprocessing.connection import Connection
+from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING
 
 from texcost.errors import InvalidInput
@@ -25,10 +26,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_WORKER_START_SECONDS = 120.0
+
 
 def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> None:
     import uvicorn
 
+    # Counters are mapped files, and a write to one on the data's full disk would kill the process.
+    system_temporary = gettempdir()
     service = _start(migrate=True)
     from texcost.service.keys import install_first_key
 
@@ -52,10 +57,11 @@ def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> No
     # uvicorn raises the signal again once it has shut down, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with (
-        TemporaryDirectory(prefix="metrics-") as folder,
+        TemporaryDirectory(prefix="texcost-metrics-", dir=system_temporary) as folder,
         _supervised_worker(settings) if jobs else nullcontext(),
     ):
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        if workers > 1:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         uvicorn.run(
             f"{__name__}:application",
             factory=True,
@@ -79,11 +85,11 @@ def application() -> "FastAPI":
     return create_app(service)
 
 
-def run_worker(migrate: bool) -> None:
+def run_worker(migrate: bool, pulse: Connection | None = None) -> None:
     service = _start(migrate)
     from texcost.service.jobs.worker import work
 
-    work(service)
+    work(service, lambda: pulse.send_bytes(b"") if pulse else None)
 
 
 def _start(migrate: bool) -> "Service":
@@ -111,17 +117,24 @@ def _supervised_worker(settings: Settings) -> Iterator[None]:
 
     def supervise() -> None:
         while not stopping.is_set():
-            process = multiprocessing.get_context("spawn").Process(target=run_worker, args=(False,))
+            pulses, far_end = multiprocessing.Pipe(duplex=False)
+            process = multiprocessing.get_context("spawn").Process(target=run_worker, args=(False, far_end))
             process.start()
-            while process.is_alive() and not stopping.wait(0.5):
-                pass
-            if not stopping.wait(1):
-                log.error(
-                    "The job worker died, and is being restarted", extra={"exit_code": process.exitcode}
-                )
-            process.terminate()
-            process.join(2 * settings.shutdown_seconds + 2)
+            # Waits are counted, and not timed, since a host that was suspended stopped both processes.
+            waits_left = 2 * _WORKER_START_SECONDS
+            while process.is_alive() and waits_left > 0 and not stopping.wait(0.5):
+                waits_left -= 1
+                while pulses.poll():
+                    pulses.recv_bytes()
+                    waits_left = 2 * max(settings.worker_silence_seconds, 10)
+            if stopping.is_set():
+                process.terminate()
+                process.join(2 * settings.shutdown_seconds + 2)
+            # A frozen worker may hold SQLite's lock, which only its death frees.
             process.kill()
+            process.join()
+            if not stopping.wait(1):
+                log.error("The job worker died or froze, and is restarted", extra={"code": process.exitcode})
 
     thread = threading.Thread(target=supervise)
     thread.start()

@@ -1,15 +1,17 @@
 """What every use case is handed: the settings, the store and the loaded models."""
 
 import tempfile
+import threading
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import SQLAlchemyError
 
 from texcost.errors import InvalidInput
 from texcost.service.settings import Settings
 from texcost.storage.blobs import Blobs
+from texcost.storage.bucket import open_bucket
 from texcost.storage.database import Database
 from texcost.storage.store import OUTAGES, Store
 
@@ -28,8 +30,11 @@ class Service:
         # The system's temporary folder is often small, in memory, or less guarded than the data.
         tempfile.tempdir = str(settings.spool)
         self.database = Database(settings.database)
-        self.blobs = Blobs(settings.blobs)
-        self.store = Store(self.database, self.blobs)
+        bucket = open_bucket(settings.blobs)
+        self.blobs = Blobs(self.database, bucket)
+        self.store = Store(self.database, bucket, settings.keep_deleted_seconds)
+        self.stopping = threading.Event()
+        """Set once this process has been told to stop."""
         self.model_in = lru_cache(settings.cached_models)(self._load_model)
 
     @cached_property
@@ -59,7 +64,7 @@ def open_service(settings: Settings, migrate: bool) -> Service:
         service = Service(settings)
         if migrate:
             service.migrate()
-    except (*OUTAGES, ArgumentError) as error:
+    except (*OUTAGES, SQLAlchemyError) as error:
         cause = str(getattr(error, "orig", error)).splitlines()[0]
         raise InvalidInput(
             f"Cannot open the storage ({cause}). "

@@ -15,6 +15,5 @@ class Health:
 
 def health(service: Service) -> Health:
     with service.database.read() as connection:
-        silences = jobs.workers_by_silence(connection).values()
-        alive = sum(seconds <= service.settings.worker_silence_seconds for seconds in silences)
-        return Health(jobs.count_by_state(connection), alive)
+        workers = jobs.live_workers(connection, service.settings.worker_silence_seconds)
+        return Health(jobs.count_by_state(connection), len(workers))

@@ -4,8 +4,11 @@ import json
 import logging
 import multiprocessing
 import os
+import signal
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
+from types import FrameType
 from typing import TYPE_CHECKING
 
 from texcost.service.settings import Settings
@@ -40,7 +43,7 @@ def prepare_process(settings: Settings) -> None:
     logging.captureWarnings(True)
     logging.getLogger("texcost").setLevel(settings.log_level.upper())
     # DBOS adds a plain-text handler to a logger that has none. pydicom's messages quote patient tags.
-    logging.getLogger("dbos").addHandler(handler)
+    logging.getLogger("dbos").handlers = [handler]
     logging.getLogger("dbos").propagate = False
     logging.getLogger("pydicom").disabled = True
 
@@ -54,6 +57,18 @@ def die_with_parent() -> None:
 
     if parent := multiprocessing.parent_process():
         threading.Thread(target=watch, args=(parent,), daemon=True).start()
+
+
+def on_stop_signal(act: Callable[[], None], then_as_before: bool = False) -> None:
+    """Only a process's main thread can handle SIGINT and SIGTERM, so in another this does nothing."""
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        act()
+        if then_as_before and callable(handler := before[number]):
+            handler(number, frame)
+
+    if threading.current_thread() is threading.main_thread():
+        before = {int(number): signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
 
 
 def compile_kernels(service: "Service", training: bool = False) -> None:

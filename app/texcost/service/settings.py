@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from texcost.errors import InvalidInput
@@ -29,6 +29,7 @@ class Settings(BaseSettings, ImagingLimits):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     cached_models: PositiveInt = 8
     job_history_days: PositiveFloat = 30
+    keep_deleted_seconds: NonNegativeFloat = 0
     shutdown_seconds: PositiveInt = 5
     worker_silence_seconds: PositiveFloat = 15
 

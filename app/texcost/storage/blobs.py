@@ -1,22 +1,21 @@
-"""Files kept once under the SHA-256 of their content, in a folder or in S3."""
+"""Reading files by key, which is the SHA-256 of their content."""
 
 import hashlib
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import IO
 
-import obstore
-from obstore.exceptions import BaseError
-from obstore.store import LocalStore, from_url
+from sqlalchemy import Connection, bindparam, select
 
-OUTAGES = (BaseError, OSError)
-"""What a full or unreachable store raises."""
+from texcost.errors import NotFound
+from texcost.storage.bucket import Bucket, Content
+from texcost.storage.database import Database, batches
+from texcost.storage.schema import blobs
 
-Content = bytes | IO[bytes]
+__all__ = ["Blobs", "Content", "file_name", "file_names", "key_of"]
+
+_WRITERS = select(blobs.c.key, blobs.c.writer).where(blobs.c.key.in_(bindparam("keys", expanding=True)))
 
 
 def key_of(content: Content) -> str:
@@ -29,57 +28,60 @@ def key_of(content: Content) -> str:
     return digest.hexdigest()
 
 
+def file_name(key: str, writer: str) -> str:
+    """Bytes that are stored again get a new name, so that no deletion, however late it lands, hits them."""
+    return f"{key}-{writer}"
+
+
+def file_names(connection: Connection, keys: Collection[str]) -> dict[str, str]:
+    """The name in the bucket of each key that is stored."""
+    return {
+        key: file_name(key, writer)
+        for batch in batches(list(keys))
+        for key, writer in connection.execute(_WRITERS, {"keys": batch})
+    }
+
+
+@dataclass(frozen=True)
 class Blobs:
-    def __init__(self, url: str) -> None:
-        self._store = from_url(url) if "://" in url else LocalStore(url, mkdir=True)
-        prefix = self._store.prefix if isinstance(self._store, LocalStore) else None
-        self._folder = None if prefix is None else Path(prefix)
-        # Concurrent syncs share the disk's journal commits, and concurrent requests hide S3's latency.
-        self._threads = ThreadPoolExecutor(16, thread_name_prefix="blobs")
-
-    def put(self, contents: Mapping[str, Content]) -> None:
-        """Store each content under its key. All of them are on disk when this returns."""
-        list(self._threads.map(self._put, contents, contents.values()))
-        if contents and self._folder:
-            _sync(self._folder)
-
-    def _put(self, key: str, content: Content) -> None:
-        if not isinstance(content, bytes):
-            content.seek(0)
-        obstore.put(self._store, key, content)
-        if self._folder:
-            _sync(self._folder / key)
+    database: Database
+    bucket: Bucket
 
     def get(self, key: str) -> bytes:
-        if self._folder:
-            return (self._folder / key).read_bytes()
-        return bytes(obstore.get(self._store, key).bytes())
+        [content] = self.each([key])
+        return content
+
+    def each(self, keys: Sequence[str]) -> Iterator[bytes]:
+        """The contents in order, which is quicker than one by one."""
+        with self._names(keys) as names:
+            for key, content in zip(keys, self.bucket.read(names), strict=True):
+                if key_of(content) != key:
+                    raise NotFound(f"The stored file {key} is damaged. Restore it from a backup.")
+                yield content
 
     def stream(self, key: str) -> Iterator[bytes]:
-        return map(bytes, obstore.get(self._store, key).stream(1 << 20))
+        with self._names([key]) as [name]:
+            return self.bucket.stream(name)
 
     @contextmanager
     def as_file(self, key: str) -> Iterator[Path]:
         """A local path from which a large blob can be read piece by piece."""
-        if self._folder:
-            yield self._folder / key
-            return
-        with NamedTemporaryFile() as copy:
-            copy.writelines(self.stream(key))
-            copy.flush()
-            yield Path(copy.name)
+        with ExitStack() as cleanup:
+            with self._names([key]) as [name]:
+                path = cleanup.enter_context(self.bucket.as_file(name))
+            yield path
 
-    def delete(self, keys: Sequence[str]) -> None:
-        list(self._threads.map(self._delete, keys))
-
-    def _delete(self, key: str) -> None:
-        with suppress(FileNotFoundError):
-            obstore.delete(self._store, key)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    @contextmanager
+    def _names(self, keys: Sequence[str]) -> Iterator[list[str]]:
+        missing = NotFound(
+            "A stored file is gone. Unless it has just been deleted, check that every process has the same "
+            "TEXCOST_BLOB_URL, or restore the files from a backup."
+        )
+        with self.database.read() as connection:
+            names = file_names(connection, keys)
+        if not names.keys() >= set(keys):
+            raise missing
+        try:
+            yield [names[key] for key in keys]
+        except FileNotFoundError:
+            raise missing from None

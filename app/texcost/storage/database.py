@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any, TypeVar
 
 from sqlalchemy import (
+    URL,
     ColumnElement,
     Connection,
     Double,
@@ -18,11 +19,12 @@ from sqlalchemy import (
     func,
     literal_column,
     make_url,
-    select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import ArgumentError, InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from texcost.errors import InvalidInput
 
 T = TypeVar("T")
 Record = Row[*tuple[Any, ...]]
@@ -32,24 +34,28 @@ OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 
 _WRITER_LOCK = int.from_bytes(b"texcost")
 _PATIENCE_SECONDS = 60
-_FROZEN_WRITER_SECONDS = 20
+FROZEN_WRITER_SECONDS = 20
+"""PostgreSQL ends a transaction whose process is silent for this long, and so frees its locks."""
+
+# Without these, a query to a host that has vanished waits for hours.
+_LIBPQ_DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
 
 
 class Database:
     """One writer at a time on both databases, so a write transaction may read, decide and write safely."""
 
     def __init__(self, url: str) -> None:
-        parsed = make_url(url)
+        parsed = _parse(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
-        if self.is_sqlite:
-            arguments = {"timeout": _PATIENCE_SECONDS, "isolation_level": None}
-        else:
-            parsed = parsed.set(drivername="postgresql+psycopg")
-            arguments = {"connect_timeout": 10}
         self.url = parsed.render_as_string(hide_password=False)
         self.engine = create_engine(
             parsed,
-            connect_args=arguments,
+            connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None} if self.is_sqlite else {},
             pool_size=8,
             max_overflow=8,
             pool_pre_ping=not self.is_sqlite,
@@ -57,24 +63,34 @@ class Database:
         )
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
+        # On both databases each query of a reader stands alone, which saves PostgreSQL two round trips.
+        self._readers = (
+            self.engine if self.is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        )
         # Threads queue here in order, rather than each holding a connection while it polls for the lock.
         self._writer = threading.Lock()
 
     def read(self) -> Connection:
-        return self.engine.connect()
+        return self._readers.connect()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that holds the writer's lock from its start. Keep it short."""
-        with self._writer, self.engine.begin() as connection:
-            if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.exec_driver_sql(
-                    f"SELECT set_config('idle_in_transaction_session_timeout', '{_FROZEN_WRITER_SECONDS}s', "
-                    f"true), pg_advisory_xact_lock({_WRITER_LOCK})"
-                )
-            yield connection
+        if not self._writer.acquire(timeout=_PATIENCE_SECONDS):
+            raise PoolTimeout("Other writers have held the database for too long.")
+        try:
+            with self.engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                else:
+                    connection.exec_driver_sql(
+                        f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_WRITER_SECONDS}s'; "
+                        f"SET LOCAL lock_timeout = '{_PATIENCE_SECONDS}s'; "
+                        f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+                    )
+                yield connection
+        finally:
+            self._writer.release()
 
     def migrate(self) -> None:
         from alembic import command
@@ -88,6 +104,22 @@ class Database:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         with self.write() as config.attributes["connection"]:
             command.upgrade(config, "head")
+
+
+def _parse(url: str) -> URL:
+    """The message leaves the URL out, as it may hold a password."""
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url)
+        if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            return parsed
+        # A second @ belongs to the password, and the rest of it would be logged as the host's name.
+        if parsed.get_backend_name() in ("postgres", "postgresql") and "@" not in (parsed.host or ""):
+            query = {**_LIBPQ_DEFAULTS, **parsed.query}
+            return parsed.set("postgresql+psycopg", database=parsed.database or parsed.username, query=query)
+    raise InvalidInput(
+        "TEXCOST_DATABASE_URL must be sqlite:///PATH or postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+        "with any @, / or % in the password written as %40, %2F or %25."
+    )
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
@@ -121,7 +153,3 @@ def page(
 
 def batches(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def ping(connection: Connection) -> None:
-    connection.execute(select(1))

@@ -1,5 +1,6 @@
 """Queries on datasets and their images."""
 
+import hashlib
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,13 +47,20 @@ def as_images(rows: Iterable[Record]) -> list[StoredImage]:
     return [StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), row[10]) for row in rows]  # type: ignore[call-arg]
 
 
+def _hash(text: str) -> int:
+    """Stands in an index for text of any length. PostgreSQL indexes none above 2,700 bytes."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
 def _annotations(image: StoredImage) -> dict[str, object]:
+    splits = json.dumps(dict(sorted(image.splits.items())))
     return {
         "label": image.label,
         "group": image.group,
         "conflicted": bool(image.rivals),
         "rivals": json.dumps(sorted(image.rivals)),
-        "splits": json.dumps(dict(sorted(image.splits.items()))),
+        "splits": splits,
+        "splits_hash": _hash(splits),
     }
 
 
@@ -86,8 +94,10 @@ def set_split_costs(connection: Connection, dataset_id: int, costs: Mapping[str,
 
 def tallies(connection: Connection, dataset_id: int) -> list[tuple[str | None, bool, Mapping[str, str], int]]:
     """How many images have each (label, conflicted, splits)."""
-    kind = images.c.label, images.c.conflicted, images.c.splits
-    query = select(*kind, func.count()).where(images.c.dataset_id == dataset_id).group_by(*kind)
+    kind = images.c.label, images.c.conflicted, images.c.splits_hash
+    counts = select(func.min(images.c.id).label("example"), func.count().label("images"))
+    kinds = counts.where(images.c.dataset_id == dataset_id).group_by(*kind).subquery()
+    query = select(*kind[:2], images.c.splits, kinds.c.images).where(images.c.id == kinds.c.example)
     return [(row[0], row[1], _parse(row[2]), row[3]) for row in connection.execute(query)]
 
 
@@ -137,7 +147,9 @@ def add_aliases(connection: Connection, dataset_id: int, further: Collection[tup
     """Remember more (path, digest) pairs."""
     if further:
         known = by_digest(connection, dataset_id, {digest for _, digest in further})
-        rows = [{"image_id": known[digest].id, "file": file} for file, digest in further]
+        rows = [
+            {"image_id": known[digest].id, "file_hash": _hash(file), "file": file} for file, digest in further
+        ]
         connection.execute(upsert(connection, aliases).on_conflict_do_nothing(), rows)
 
 

@@ -89,6 +89,7 @@ def finish(
     connection: Connection, job_id: str, state: str, result: object = None, error: str | None = None
 ) -> bool:
     """End the job and let go of what it held. False if it had ended already."""
+    error = error and error.replace("\0", "")  # PostgreSQL's text holds none.
     ending = update(jobs).where(jobs.c.id == job_id, _is_unfinished)
     ending = ending.values(state=state, result=result, error=error, finished_at=now(connection))
     if state == "succeeded":
@@ -137,16 +138,20 @@ def files(connection: Connection, job_id: str) -> dict[str, str]:
     return dict(connection.execute(query).tuples().all())
 
 
-def beat(connection: Connection, worker: str, alive: bool = True) -> None:
-    seen = {"seen_at": now(connection) if alive else 0}
-    row = upsert(connection, workers).values(id=worker, **seen)
+def beat(connection: Connection, worker: str, cores: int) -> None:
+    seen = {"seen_at": now(connection)}
+    row = upsert(connection, workers).values(id=worker, cores=cores, **seen)
     connection.execute(row.on_conflict_do_update(index_elements=["id"], set_=seen))
 
 
-def workers_by_silence(connection: Connection) -> dict[str, float]:
-    """Seconds since each worker's last heartbeat."""
-    return dict(connection.execute(select(workers.c.id, now(connection) - workers.c.seen_at)).tuples().all())
+def live_workers(connection: Connection, silence_seconds: float) -> dict[str, int]:
+    """The cores of each worker with a recent heartbeat."""
+    query = select(workers.c.id, workers.c.cores).where(
+        workers.c.seen_at >= now(connection) - silence_seconds
+    )
+    return dict(connection.execute(query).tuples().all())
 
 
-def forget_workers(connection: Connection, ids: Sequence[str]) -> None:
-    connection.execute(delete(workers).where(workers.c.id.in_(ids)))
+def forget_workers(connection: Connection, leaving: str | None, silence_seconds: float) -> None:
+    silent = workers.c.seen_at < now(connection) - silence_seconds
+    connection.execute(delete(workers).where(silent | (workers.c.id == leaving)))

@@ -71,10 +71,11 @@ images = Table(
     Column("id", _Id, primary_key=True),
     _owner("dataset_id", "datasets.id"),
     *_image_columns(),
+    Column("splits_hash", BigInteger, nullable=False),
     UniqueConstraint("dataset_id", "digest"),
     Index(None, "dataset_id", "id"),
     Index(None, "dataset_id", "group"),
-    Index(None, "dataset_id", "label", "conflicted", "splits"),
+    Index(None, "dataset_id", "label", "conflicted", "splits_hash", "id"),
     sqlite_autoincrement=True,
 )
 
@@ -83,7 +84,8 @@ aliases = Table(
     "aliases",
     metadata,
     _owner("image_id", "images.id", primary_key=True),
-    Column("file", Text, primary_key=True),
+    Column("file_hash", BigInteger, primary_key=True, autoincrement=False),
+    Column("file", Text, nullable=False),
 )
 
 features = Table(
@@ -179,15 +181,29 @@ job_files = Table(
     Column("is_result", Boolean, nullable=False),
 )
 
-# Blobs, and the features of digests, that perhaps nothing refers to. A writer's lease spares one for a time.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("writer", Text, nullable=False),
+)
+
+# Blobs, and the features of digests, that perhaps nothing refers to any more.
 loose = Table(
     "loose",
     metadata,
     Column("id", _Id, primary_key=True),
-    Column("blob", Text, nullable=False, index=True),
+    Column("blob", Text, nullable=False),
     Column("digest", Text),
-    Column("lease", Text, index=True),
-    Column("spared_until", Double, nullable=False),
+)
+
+# Files in the bucket that are no blob, and are deleted when due. Until then a writer may make one a blob.
+litter = Table(
+    "litter",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("writer", Text, index=True),
+    Column("due", Double, nullable=False, index=True),
 )
 
 api_keys = Table(
@@ -204,5 +220,6 @@ workers = Table(
     "workers",
     metadata,
     Column("id", Text, primary_key=True),
+    Column("cores", Integer, nullable=False),
     Column("seen_at", Double, nullable=False),
 )

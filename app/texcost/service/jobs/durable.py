@@ -1,13 +1,15 @@
 """All use of DBOS. It remembers which steps of a job have run, and hands the rest to a live worker."""
 
-from collections.abc import Callable, Collection
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy import Connection
 
 from texcost.service.jobs.running import Call, Next, Running
-from texcost.storage.database import Database
+from texcost.storage.database import FROZEN_WRITER_SECONDS, OUTAGES, Database
 
 _APPLICATION = "texcost"
 # DBOS would derive this from the source, and so strand at each upgrade the jobs that it interrupts.
@@ -15,7 +17,7 @@ _APPLICATION = "texcost"
 _VERSION = "1"
 _JOB, _TASK = "job", "task"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
-_MOST_RECOVERIES = 25
+_MOST_RECOVERIES = 100
 
 
 class Queue:
@@ -44,18 +46,39 @@ class Queue:
         self._client.enqueue_in_transaction(connection, options, job_id, call)
 
 
+class _Suspended(BaseException):
+    """DBOS records any `Exception` as a workflow's outcome. This leaves the workflow to be run again."""
+
+
+_running: set[tuple[str, int]] = set()
+"""The workflows that this process is running, each with its thread."""
+
+
+@contextmanager
+def _tracked() -> Iterator[None]:
+    _running.add(entry := (str(DBOS.workflow_id), threading.get_ident()))
+    try:
+        yield
+    except OUTAGES as error:
+        # DBOS waits for PostgreSQL to come back, but not for room on SQLite's disk.
+        raise _Suspended from error
+    finally:
+        _running.discard(entry)
+
+
 def launch(
     database: Database,
     worker: str,
-    cores: int,
     open_job: Callable[[str], Running],
     run: Callable[[Running, Call], Next | None],
 ) -> None:
-    """Start taking jobs in this process. `run` performs a step, and raises if it should be tried again."""
+    """Start taking jobs in this process. `run` performs a step, trying again where that may help."""
     DBOS(
         config={
             "name": _APPLICATION,
             "system_database_url": database.url,
+            "sys_db_pool_size": 8,
+            "sys_db_idle_transaction_timeout_sec": FROZEN_WRITER_SECONDS,
             "application_version": _VERSION,
             "executor_id": worker,
             "serializer": DBOSPortableJSONSerializer(),
@@ -65,24 +88,22 @@ def launch(
         }
     )
 
-    @DBOS.step(name="perform", retries_allowed=True, max_attempts=10, interval_seconds=0.5, backoff_rate=1.7)
+    @DBOS.step(name="perform")
     def perform(job_id: str, call: Call) -> Next | None:
         return run(open_job(job_id), call)
 
     @DBOS.workflow(name=_TASK, max_recovery_attempts=_MOST_RECOVERIES)
+    @_tracked()
     def task(job_id: str, call: Call) -> None:
         perform(job_id, call)
 
     @DBOS.workflow(name=_JOB, max_recovery_attempts=_MOST_RECOVERIES)
+    @_tracked()
     def job(job_id: str, call: Call) -> None:
         report = open_job(job_id).throttled_report()
         while following := perform(job_id, call):
-            tasks, stage, span, call = (
-                following["tasks"],
-                following["stage"],
-                following["span"],
-                following["then"],
-            )
+            tasks, stage, span = following["tasks"], following["stage"], following["span"]
+            call = following["then"]
             if tasks:
                 report(stage, 0, len(tasks), span)
             if len(tasks) == 1:
@@ -94,11 +115,16 @@ def launch(
                 report(stage, done, len(tasks), span)
 
     DBOS.launch()
+
+
+def size_queues(cores: int) -> None:
+    """DBOS keeps one limit for all workers."""
     # Jobs mostly wait for their tasks. One task more than there are cores keeps the cores from waiting.
     for name, slots in (_JOB, 2 * cores), (_TASK, cores + 1):
-        DBOS.register_queue(
-            name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update"
-        )
+        if (queue := DBOS.retrieve_queue(name)) is None or queue.worker_concurrency != slots:
+            DBOS.register_queue(
+                name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update"
+            )
 
 
 def unfinished_jobs() -> set[str]:
@@ -106,16 +132,18 @@ def unfinished_jobs() -> set[str]:
     return {workflow.workflow_id for workflow in found}
 
 
-def busy_workers() -> set[str]:
+def claims() -> dict[str, str]:
+    """The worker that has taken each workflow that is under way."""
     found = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-    return {workflow.executor_id for workflow in found if workflow.executor_id}
+    return {workflow.workflow_id: workflow.executor_id or "" for workflow in found}
 
 
-def why_it_stopped(job_id: str) -> str:
-    status = DBOS.get_workflow_status(job_id)
-    if status is not None and status.status == "ERROR":
-        return "a step kept being interrupted: the worker may lack memory, or storage may be full or down"
-    return "the workers that ran it died again and again"
+def running_here() -> set[str]:
+    return {workflow for workflow, _ in _running.copy()}
+
+
+def run_again(workflows: Collection[str]) -> None:
+    DBOS.resume_workflows(list(workflows))
 
 
 def cancel(job_ids: Collection[str]) -> None:

@@ -87,15 +87,18 @@ def extract_shard(job: Running, wanted: dict[str, Any], ids: list[int]) -> None:
     descriptors = plan.descriptors
     with job.service.database.read() as connection:
         cached = features.cached(connection, [image.digest for image in images], list(descriptors))
-    vectors = []
+    lacking = {
+        image.id: [key for key in descriptors if (image.digest, key) not in cached] for image in images
+    }
+    images = [image for image in images if lacking[image.id]]
+    decoded, vectors = decode(job.service, images), []
     for image in images:
-        if keys := [key for key in descriptors if (image.digest, key) not in cached]:
-            with about(image.file):
-                conformed = plan.intake.conform(decode(job.service, image))
-                found = extract(conformed, [descriptors[key] for key in keys])
-            vectors += [
-                (image.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)
-            ]
+        keys = lacking[image.id]
+        with about(image.file):
+            found = extract(plan.intake.conform(next(decoded)), [descriptors[key] for key in keys])
+        vectors += [
+            (image.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)
+        ]
     with job.write() as connection:
         features.save(connection, vectors)
 

@@ -2,46 +2,94 @@
 
 import logging
 import os
-import signal
 import socket
 import threading
 import uuid
 from collections.abc import Callable
 from functools import partial
+from time import monotonic
 from typing import NoReturn
 
 from texcost.service.core import OUTAGES, Service
 from texcost.service.jobs import durable
 from texcost.service.jobs.children import Children
 from texcost.service.jobs.running import Running
+from texcost.service.process import on_stop_signal
 from texcost.storage import jobs
 
 log = logging.getLogger(__name__)
 
 
-def work(service: Service) -> NoReturn:
-    """Run until SIGTERM or SIGINT. The database must be migrated."""
-    settings, stopping = service.settings, threading.Event()
-    for number in signal.SIGTERM, signal.SIGINT:
-        signal.signal(number, lambda *_: stopping.set())
-    worker = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
-    children = Children(settings)
-    _beat(service, worker)
-    durable.launch(service.database, worker, settings.cores, partial(Running, service), children.run)
-    heart = _repeat(partial(_beat, service, worker), settings.worker_silence_seconds / 6, stopping)
-    _repeat(partial(_take_over, service, worker), 1, stopping)
-    _repeat(partial(_reconcile, service), 1, stopping)
-    _repeat(partial(_tidy, service), 2, stopping)
-    log.info("The worker is taking jobs", extra={"worker": worker, "cores": settings.cores})
-    while not stopping.wait(1):
-        pass
+def work(service: Service, pulse: Callable[[], None] = lambda: None) -> NoReturn:
+    """Run until SIGTERM or SIGINT, calling `pulse` every second. The database must be migrated."""
+    settings, stopping, stopped = service.settings, service.stopping, threading.Event()
+    on_stop_signal(stopping.set)
     try:
+        member, children = _Member(service), Children(settings)
+        member.beat()
+        heart = _repeat(member.beat, member.beat_seconds, stopped)
+        durable.launch(service.database, member.id, partial(Running, service), children.run)
+        member.recover()
+        _repeat(member.recover, 1, stopping)
+        _repeat(partial(_reconcile, service), 1, stopping)
+        _repeat(partial(_tidy, service), 2, stopping)
+        log.info("The worker is taking jobs", extra={"worker": member.id, "cores": settings.cores})
+        while not stopping.wait(1):
+            pulse()
+        # A database that is down must not hold up the end.
+        threading.Timer(2 * settings.shutdown_seconds + 1, os._exit, [0]).start()
         durable.stop(settings.shutdown_seconds)
-        heart.join(settings.shutdown_seconds)
-        _beat(service, worker, alive=False)
+        stopped.set()
+        heart.join()
+        member.leave()
+    except Exception:
+        log.exception("The worker failed")
     finally:
         # Steps that are still running must leave no trace, so that another worker repeats them.
-        os._exit(0)
+        os._exit(0 if stopping.is_set() else 1)
+
+
+class _Member:
+    """This worker among the others."""
+
+    def __init__(self, service: Service) -> None:
+        self.id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
+        self._database, self._cores = service.database, service.settings.cores
+        self._silence = service.settings.worker_silence_seconds
+        self.beat_seconds = self._silence / 6
+        self._last_beat = self._unsure_until = 0.0
+        self._dropped: dict[str, int] = {}
+
+    def beat(self) -> None:
+        with self._database.write() as connection:
+            jobs.beat(connection, self.id, self._cores)
+            jobs.forget_workers(connection, None, self._silence)
+        if self._last_beat and monotonic() - self._last_beat > self._silence / 2:
+            self._unsure_until = monotonic() + 2 * self.beat_seconds
+        self._last_beat = monotonic()
+
+    def leave(self) -> None:
+        with self._database.write() as connection:
+            jobs.forget_workers(connection, self.id, self._silence)
+
+    def recover(self) -> None:
+        """Queue again what no worker is running. One that was only frozen is fenced out by DBOS."""
+        claims = durable.claims()
+        with self._database.read() as connection:
+            live = jobs.live_workers(connection, self._silence)
+        durable.size_queues(max([self._cores, *live.values()]))
+        # After an outage every worker looks silent, so the others get a while to be heard again.
+        sure = self._unsure_until < monotonic() < self._last_beat + self._silence / 2
+        if sure and (silent := set(claims.values()) - live.keys()):
+            log.warning("Taking over the jobs of silent workers", extra={"workers": sorted(silent)})
+            durable.take_over_from(silent)
+        # DBOS lets go of a workflow whose progress it cannot write down. A new one takes a moment to start.
+        idle = {workflow for workflow, worker in claims.items() if worker == self.id} - durable.running_here()
+        self._dropped = {workflow: self._dropped.get(workflow, 0) + 1 for workflow in idle}
+        if dropped := [workflow for workflow, looks in self._dropped.items() if looks > 3]:
+            log.warning("Running again what an outage stopped", extra={"workflows": dropped})
+            durable.run_again(dropped)
+            self._dropped.clear()
 
 
 def _repeat(chore: Callable[[], None], seconds: float, stopping: threading.Event) -> threading.Thread:
@@ -60,30 +108,6 @@ def _repeat(chore: Callable[[], None], seconds: float, stopping: threading.Event
     return thread
 
 
-def _beat(service: Service, worker: str, alive: bool = True) -> None:
-    with service.database.write() as connection:
-        jobs.beat(connection, worker, alive)
-
-
-def _take_over(service: Service, worker: str) -> None:
-    """Queue again what silent workers were running. One that was only frozen is fenced out by DBOS."""
-    with service.database.read() as connection:
-        silences = jobs.workers_by_silence(connection)
-    limit = service.settings.worker_silence_seconds
-    # After an outage every worker looks silent, so the others get until this one has been heard again.
-    if silences.get(worker, limit) >= limit:
-        return
-    if silent := {other for other, seconds in silences.items() if seconds > limit}:
-        holding = silent & durable.busy_workers()
-        if holding:
-            log.warning("Taking over the jobs of silent workers", extra={"workers": sorted(holding)})
-            durable.take_over_from(holding)
-        # A worker is remembered for a day, in case it thaws, takes a job and dies before its next beat.
-        if gone := [other for other in silent - holding if silences[other] > 86_400]:
-            with service.database.write() as connection:
-                jobs.forget_workers(connection, gone)
-
-
 def _reconcile(service: Service) -> None:
     """End each job whose workflow has stopped or overrun, and each workflow whose job has ended."""
     # A job and its workflow are created together, and each list is compared with one that was read later.
@@ -97,7 +121,7 @@ def _reconcile(service: Service) -> None:
     limit = service.settings.max_job_seconds
     for job_id in before.keys() & after.keys():
         if job_id not in workflows:
-            Running(service, job_id).fail(f"The job was given up because {durable.why_it_stopped(job_id)}.")
+            Running(service, job_id).fail("The job was given up, as its workers failed again and again.")
         elif after[job_id] > limit:
             Running(service, job_id).fail(f"The job ran for longer than TEXCOST_MAX_JOB_SECONDS, {limit:g}.")
 
