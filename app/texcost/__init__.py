@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from texcost.client import Client
     from texcost.descriptors.extraction import describe
     from texcost.imaging.image import Image
     from texcost.imaging.reading import read_image
@@ -11,9 +12,10 @@ if TYPE_CHECKING:
 
     __version__: str
 
-__all__ = ["Image", "Model", "__version__", "describe", "read_image"]
+__all__ = ["Client", "Image", "Model", "__version__", "describe", "read_image"]
 
 _MODULES = {
+    "Client": "texcost.client",
     "Image": "texcost.imaging.image",
     "Model": "texcost.model.pipeline",
     "describe": "texcost.descriptors.extraction",

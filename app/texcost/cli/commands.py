@@ -4,15 +4,28 @@ import sys
 
 import typer
 
-from texcost.cli import serving
+from texcost.cli import costs, datasets, images, jobs, keys, learning, models, serving
+from texcost.cli.terminal import plain
 from texcost.errors import TexcostError
 
 app = typer.Typer(
     help="Cost-sensitive texture classification.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+for each in (
+    datasets.upload,
+    learning.train,
+    images.predict,
+    images.features,
+    learning.evaluate,
+    learning.compare,
+):
+    app.command()(each)
+for module in datasets, costs, models, jobs, keys:
+    app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 app.command()(serving.serve)
 app.command()(serving.worker)
 
@@ -21,4 +34,8 @@ def main() -> None:
     try:
         app()
     except TexcostError as error:
-        sys.exit(f"texcost: {error}")
+        sys.exit(plain(f"texcost: {error}"))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(plain(f"texcost: {error.filename}: {error.strerror}."))

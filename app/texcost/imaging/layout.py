@@ -24,7 +24,7 @@ from texcost.imaging.label_table import (
 from texcost.imaging.mask_files import find_masks
 from texcost.imaging.outex import read_suites
 from texcost.imaging.sorting import sort_entries
-from texcost.imaging.uploads import Entry, Skipped, Unpacked
+from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked
 from texcost.tables import clean_label, label_key
 
 __all__ = ["LabelRow", "LabelledFile", "Layout", "LayoutOptions", "lay_out", "match_rows"]
@@ -195,7 +195,7 @@ def _pair_up(
         notes.append(f"Each image was given the mask of the same name, such as {masks[images[0]].path}.")
     used = set(masks.values())
     reason = "It looks like a mask, but not every image has one. Name it in a label table to use it."
-    skipped += [Skipped(mask.path, reason) for mask in found if mask not in used]
+    skipped += [SetAside(mask.path, reason) for mask in found if mask not in used]
     return images, rows, [row for row, path in matches if not path], masks
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import IMAGE_SUFFIX, LabelTable, labels_in_table
-from texcost.imaging.uploads import Entry, Skipped
+from texcost.imaging.uploads import Entry, SetAside, Skipped
 from texcost.tables import read_table
 
 _SYSTEM_FILE = re.compile(
@@ -43,7 +43,7 @@ def sort_entries(entries: Sequence[Entry]) -> Sorted:
         if isinstance(found, LabelTable):
             result.tables[entry] = found
         elif found:
-            result.skipped.append(Skipped(entry.path, found))
+            result.skipped.append(SetAside(entry.path, found))
         else:
             result.images.append(entry)
     return result

@@ -68,6 +68,10 @@ class Skipped:
     reason: str
 
 
+class SetAside(Skipped):
+    """Not meant as an image, so nothing is lost by skipping it."""
+
+
 @dataclass(frozen=True)
 class Unpacked:
     entries: list[Entry] = field(default_factory=list)

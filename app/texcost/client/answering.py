@@ -1,0 +1,64 @@
+"""Predictions and vectors for any number of local images."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from texcost.client.connection import Connection, route
+from texcost.client.sources import Loaded, Source, Sources, list_images, load_batches, parts_of
+from texcost.errors import Unreadable
+from texcost.model.answers import Failure, Prediction, Vector, Vectors, require_an_answer
+from texcost.service.replies import Predictions
+
+Answer = TypeVar("Answer", Prediction | Failure, Vector | Failure)
+Progress = Callable[[int, int], None]
+"""Called with how many files are done, and how many there are."""
+
+
+def predict(
+    connection: Connection,
+    model: str,
+    sources: Sources,
+    masks: Sequence[Source | None] | None,
+    query: dict[str, Any],
+    progress: Progress | None,
+) -> Predictions:
+    images, reply = list_images(sources), None
+    answers: list[Prediction | Failure] = []
+    headers = {"X-Request-ID": uuid.uuid4().hex}
+    for batch in load_batches(images, masks):
+        request = {"files": parts_of(batch), "params": query, "headers": headers, "repeatable": True}
+        try:
+            reply = connection.ask(Predictions, "POST", route("models", model, "predict"), **request)
+        except Unreadable as error:
+            answers += [Failure(file=e.file, error=why) for e, why in zip(batch, error.reasons, strict=True)]
+        else:
+            answers += _named(reply.predictions, batch)
+            # A promotion, or new costs, in the meantime must not reach only the later batches.
+            model, query = (
+                f"{reply.model}@{reply.version}",
+                {**query, "costs": query["costs"] and reply.costs},
+            )
+        if progress:
+            progress(len(answers), len(images))
+    require_an_answer(answers)
+    assert reply is not None
+    return reply.model_copy(update={"predictions": answers})
+
+
+def describe(
+    connection: Connection, sources: Sources, masks: Sequence[Source | None] | None, query: dict[str, Any]
+) -> Vectors:
+    """One request, since the bands and the intensity range are learnt from all the images together."""
+    images = [each for batch in load_batches(list_images(sources), masks) for each in batch]
+    reply = connection.ask(
+        Vectors, "POST", route("features"), files=parts_of(images), params=query, repeatable=True
+    )
+    return reply.model_copy(update={"images": _named(reply.images, images)})
+
+
+def _named(answers: Sequence[Answer], batch: Sequence[Loaded]) -> list[Answer]:
+    """With each file's name as the caller has it. Multipart changes some characters."""
+    return [
+        answer.model_copy(update={"file": sent.file}) for answer, sent in zip(answers, batch, strict=True)
+    ]

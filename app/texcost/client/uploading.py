@@ -1,0 +1,165 @@
+"""Uploading any amount: the whole is laid out here, and what the dataset lacks is sent in batches."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
+
+from texcost.client.answering import Progress
+from texcost.client.connection import Connection, route
+from texcost.client.details import Uploaded
+from texcost.client.sources import files_under
+from texcost.errors import InvalidInput, NotFound
+from texcost.imaging.label_table import IMAGE_SUFFIX, LabelRow
+from texcost.imaging.layout import LabelledFile, Layout, LayoutOptions, lay_out
+from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked, Upload, unpack
+from texcost.service.batch import in_batches, nothing_added, write_batch
+from texcost.service.replies import Dataset, DatasetImage, Ingested
+
+_BATCH_FILES = 500
+_NO_LIMITS = ImagingLimits(max_files=sys.maxsize, max_file_bytes=sys.maxsize, max_expanded_bytes=sys.maxsize)
+"""The server applies its own to each batch."""
+
+
+@dataclass(frozen=True)
+class Uploader:
+    connection: Connection
+    dataset: str
+    frame: int | None
+    on_conflict: str
+    batch_bytes: int
+
+    def upload(
+        self, paths: Sequence[str | PathLike[str]], options: LayoutOptions, progress: Progress | None
+    ) -> Uploaded:
+        stored, replies, held = self._stored(), [], 0
+        with _unpacked([Path(path) for path in paths]) as unpacked:
+            layout, done = lay_out(unpacked, options), 0
+            for batch in in_batches(layout.files, _BATCH_FILES, self.batch_bytes):
+                missing = [file for file in batch if not self._holds(stored.get(file.entry.path), file)]
+                if missing:
+                    replies.append(self._send(Layout(missing, [], None, {}, [])))
+                held, done = held + len(batch) - len(missing), done + len(batch)
+                if progress:
+                    progress(done, len(layout.files))
+        if layout.files and not held and not any(map(_took_any, replies)):
+            raise nothing_added([*layout.skipped, *(each for reply in replies for each in reply.skipped)])
+        if self.on_conflict == "relabel" and len(replies) + bool(held) > 1:
+            replies = self._restate_labels(layout.files, replies)
+        if layout.rows or layout.split_costs:
+            replies.append(self._send(Layout([], [], None, layout.split_costs, layout.rows)))
+        skipped = [*layout.skipped, *(each for reply in replies for each in reply.skipped)]
+        if not layout.files and len(skipped) == len(layout.skipped) + len(layout.rows):
+            raise nothing_added(skipped)
+        whole = self.connection.ask(Dataset, "GET", route("datasets", self.dataset))
+        conflicting = [each for reply in replies for each in reply.conflicting]
+        return Uploaded(
+            dataset=self.dataset,
+            added=sum(reply.added for reply in replies),
+            duplicates=held + sum(reply.duplicates for reply in replies),
+            conflicts=len(conflicting),
+            updated=sum(reply.updated for reply in replies),
+            conflicting=conflicting,
+            skipped=skipped,
+            failed=[each for each in skipped if not isinstance(each, SetAside)],
+            notes=layout.notes,
+            label_level=layout.label_level,
+            classes=whole.classes,
+            unlabelled=whole.unlabelled,
+        )
+
+    def _stored(self) -> dict[str, DatasetImage]:
+        """The server says where to resume. A record kept here could not know of deletions."""
+        with suppress(NotFound):
+            images = self.connection.pages(DatasetImage, route("datasets", self.dataset, "images"))
+            return {image.file: image for image in images}
+        return {}
+
+    def _holds(self, image: DatasetImage | None, file: LabelledFile) -> bool:
+        """Whether sending the file would change nothing."""
+        if image is None or image.conflicting_labels or image.frame != self.frame:
+            return False
+        if file.label not in (None, image.label) or file.group not in (None, image.group):
+            return False
+        with suppress(InvalidInput):
+            hashes = [each and hashlib.sha256(each.read()).hexdigest() for each in (file.entry, file.mask)]
+            return file.splits.items() <= image.splits.items() and hashes == [image.sha256, image.mask_sha256]
+        return False
+
+    def _restate_labels(self, files: Sequence[LabelledFile], replies: list[Ingested]) -> list[Ingested]:
+        """With relabelling, a later batch overrules an earlier one. In one request, the two conflict."""
+        unread = {each.file for reply in replies for each in reply.skipped}
+        rows = [LabelRow(f.entry.path, f.label) for f in files if f.label and f.entry.path not in unread]
+        restated = self._send(Layout([], [], None, {}, rows))
+        conflicting = {(each.id, each.file): each for r in (*replies, restated) for each in r.conflicting}
+        only_conflicts = {"conflicting": list(conflicting.values()), "skipped": [], "updated": 0}
+        return [
+            *(reply.model_copy(update={"conflicting": []}) for reply in replies),
+            restated.model_copy(update=only_conflicts),
+        ]
+
+    def _send(self, batch: Layout) -> Ingested:
+        with TemporaryFile() as file:
+            unread = write_batch(batch, file)
+            file.flush()
+            reply = self.connection.ask(
+                Ingested,
+                "POST",
+                route("datasets", self.dataset, "images"),
+                params={"frame": self.frame, "on_conflict": self.on_conflict},
+                files={"file": ("batch.zip", file)},
+                repeatable=True,
+            )
+        return reply.model_copy(update={"skipped": [*unread, *reply.skipped]})
+
+
+def _took_any(reply: Ingested) -> bool:
+    return bool(reply.added or reply.duplicates or reply.conflicts)
+
+
+@contextmanager
+def _unpacked(paths: Sequence[Path]) -> Iterator[Unpacked]:
+    """A folder is taken as `zip -r` would pack it. Loose images keep the folders in which they differ."""
+    loose = {path: _absolute(path) for path in paths if IMAGE_SUFFIX.search(path.name) and path.is_file()}
+    shared = os.path.commonpath([path.parent for path in loose.values()] or [Path()])
+    parts: list[Upload | Entry] = []
+    skipped = []
+    with ExitStack() as cleanup:
+        for path in paths:
+            if path in loose:
+                parts.append(_entry(path, loose[path].relative_to(shared)))
+            elif not path.is_dir():
+                parts.append(Upload(path.name, cleanup.enter_context(path.open("rb"))))
+            else:
+                top = _absolute(path).name
+                for file in files_under(path):
+                    name = top / file.relative_to(path)
+                    if file.is_file():
+                        parts.append(_entry(file, name))
+                    else:
+                        skipped.append(Skipped(ascii(str(name))[1:-1], "It is a broken link or a device."))
+        with unpack(parts, _NO_LIMITS, Path(gettempdir())) as unpacked:
+            yield Unpacked(unpacked.entries, [*skipped, *unpacked.skipped])
+
+
+def _absolute(path: Path) -> Path:
+    """Unlike `resolve`, this keeps the name of a link."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _entry(file: Path, name: Path) -> Entry:
+    return Entry(name.as_posix(), file.stat().st_size, partial(_read, file), archive=str(file.parent))
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InvalidInput(f"The file cannot be opened: {error.strerror}.") from error
