@@ -40,7 +40,7 @@ def http(server):
 
 @pytest.fixture(scope="session")
 def fabric(http):
-    """The name of a dataset with the split "default", of costs, and of a model. Tests leave them unchanged."""
+    """The name of a dataset with the split "default", of costs and of a model. Tests change none."""
     answer(http.post("/datasets/fabric/images", files={"file": ("fabric.zip", archive(24))}))
     answer(http.put("/cost-matrices/fabric", json=COSTS))
     run_job(http, "/models/fabric/train", {"dataset": "fabric", "costs": "fabric", "split": "default"})
