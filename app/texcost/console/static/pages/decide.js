@@ -1,0 +1,80 @@
+import { all, call, costGrid, fileParts, get, path } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { address } from "../lib/navigation.js";
+import { costsField, modelSelect, noModels } from "../parts/choosers.js";
+import { field, latestOnly, numberInput } from "../parts/controls.js";
+import { dropZone } from "../parts/drop-zone.js";
+import { explanation } from "../parts/explanation.js";
+import { card, heading, hint, link, notice } from "../parts/layout.js";
+import { filePicture } from "../parts/pictures.js";
+
+const MOST_IMAGES = 50;
+const ZONE = {
+  title: "Drop an image, or several",
+  help: [
+    "Each gets one decision, so it should be like the training images in size and scale. For a larger one, ",
+    "make a map.",
+  ],
+  takes: "files",
+};
+
+async function explained(files, model, costs, frame) {
+  const [reply, details] = await Promise.all([
+    call("POST", path`/models/${model}/predict`, { body: fileParts(files), query: { costs, frame } }),
+    get(path`/models/${model}`),
+  ]);
+  const grid = await costGrid(costs ? reply.costs : details.costs, details.classes);
+  const native = !costs && details.method.decision === "native";
+  return [
+    reply.predictions.map((prediction, n) =>
+      prediction.error
+        ? notice("error", `${prediction.file}: ${prediction.error}`)
+        : explanation(prediction, filePicture(files[n].file, frame), grid, native),
+    ),
+    hint(
+      "Decided by ",
+      link(address("models", model), model),
+      ` under ${reply.costs ?? "its own costs"}. Request ${reply.request_id}.`,
+    ),
+  ];
+}
+
+export async function decidePage({ query }) {
+  const [models, stored] = await Promise.all([all("/models"), all("/cost-matrices")]);
+  const title = heading(
+    "Decide",
+    "The decision that is expected to cost least, and why. The server keeps no image.",
+  );
+  if (!models.length) return [title, noModels()];
+
+  const [model, frame] = [
+    modelSelect(models, query.model),
+    numberInput(null, { placeholder: "The only one" }),
+  ];
+  const costs = costsField(stored, query.costs, "The model's own");
+  const [results, fault] = [h("div.sections"), h("div")];
+  let files = [];
+  const ask = () => {
+    // An answer for another image or model must not stay in view beside an error.
+    fill(results);
+    fill(fault, h("progress", { "aria-label": "Deciding" }));
+    return explained(files, model.value, costs.control.value, frame.value);
+  };
+  const decide = latestOnly(fault, ask, (cards) => {
+    fill(fault);
+    fill(results, cards).scrollIntoView({ block: "nearest" });
+  });
+  const receive = (given) => {
+    if (given.length > MOST_IMAGES)
+      throw new Error(`This page takes ${MOST_IMAGES} images at a time. The API takes more.`);
+    files = given;
+    return decide();
+  };
+  const fields = [
+    field("Model", model),
+    costs.element,
+    field("Frame", frame, "For multi-frame files, from 0."),
+  ];
+  const choices = h("div.fields", { onchange: () => files.length && decide() }, fields);
+  return [title, card(null, choices, dropZone(ZONE, receive)), fault, results];
+}

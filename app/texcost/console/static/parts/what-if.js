@@ -1,0 +1,63 @@
+// A model's held-out decisions beside the costs that move them.
+
+import { costGrid, path, post, put, session } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { address, redraw } from "../lib/navigation.js";
+import { count, reference } from "../lib/words.js";
+import { field, form, latestOnly, nameInput } from "./controls.js";
+import { costEditor } from "./cost-editor.js";
+import { card, columns, hint, link, notice } from "./layout.js";
+import { confusion, decisionsMoved, scoreFigures } from "./scores.js";
+
+const MOST_SIDE_BY_SIDE = 8;
+
+function saver(model, editor) {
+  const [name, done] = [nameInput(`${model.name}-tuned`), h("div", { role: "status" })];
+  const save = async () => {
+    const saved = reference(await put(path`/cost-matrices/${name.value}`, editor.costs()));
+    const use = link(address("decide", null, { model: reference(model), costs: saved }), "Decide under them");
+    fill(done, notice("good", `Saved as ${saved}. `, use));
+  };
+  return form("Save these costs", save, h("div.fields", null, field("Save as", name)), done);
+}
+
+export async function whatIf(model) {
+  const own = model.report.held_out;
+  const grid = await costGrid(model.costs, model.classes);
+  const [headline, matrix, fault] = [h("div.stack"), h("div.stack"), h("div")];
+  const [movement, saving] = [h("div", { role: "status" }), h("div", { hidden: true })];
+
+  async function rescore() {
+    const costs = structuredClone(editor.costs());
+    return { costs, ...(await post(path`/models/${reference(model)}/rescore`, { costs })) };
+  }
+
+  function show({ costs, held_out: scores, dearest_mistake }) {
+    const moved = decisionsMoved(scores, own);
+    const back = h("button", { onclick: redraw }, "Back to the model's costs");
+    const words = moved
+      ? `At least ${count(moved, "held-out decision")} moved.`
+      : "The counts are as they were.";
+    fill(
+      headline,
+      notice("warning", "These figures are for the costs that you are trying. ", back),
+      scoreFigures(scores),
+    );
+    fill(matrix, confusion(scores, costs.matrix, own));
+    fill(movement, notice("plain", h("strong", null, words), " ", dearest_mistake));
+    saving.hidden = false;
+  }
+
+  const editor = costEditor(grid, latestOnly(fault, rescore, show));
+  fill(headline, scoreFigures(own));
+  fill(matrix, confusion(own, grid.matrix));
+  fill(saving, session.mayTrain() && saver(model, editor));
+  const help = hint(
+    "Change a cost, and the decisions move. Nothing is retrained, and the model stays as it is.",
+  );
+  const cards = [
+    card("Decisions on held-out images", matrix),
+    card("Try other costs", editor.element, help, fault, movement, saving),
+  ];
+  return [headline, model.classes.length > MOST_SIDE_BY_SIDE ? cards : columns(cards)];
+}

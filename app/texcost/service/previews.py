@@ -1,0 +1,47 @@
+"""How the service reads an image or costs, shown without storing either."""
+
+from pydantic import Field
+
+from texcost.costs.spec import MAX_CLASSES, Label
+from texcost.imaging.preview import preview_png
+from texcost.imaging.reading import read_image
+from texcost.model.answering import Submitted, read_within
+from texcost.service import costs
+from texcost.service.core import Service
+from texcost.service.costs import CostChoice
+from texcost.service.vocabulary import Reply, Request
+
+
+class GridRequest(Request):
+    costs: CostChoice
+    classes: list[Label] = Field(min_length=2, max_length=MAX_CLASSES)
+    """The classes to price, in the order wanted."""
+
+
+class CostGrid(Reply):
+    classes: list[str]
+    matrix: list[list[float]]
+    """Every cost, as `matrix[true][predicted]`."""
+    review: float | None
+    priors: dict[str, float]
+    min_recall: dict[str, float]
+    dearest_mistake: str
+    warnings: list[str]
+
+
+def picture(service: Service, file: Submitted, frame: int | None, size: int) -> bytes:
+    data = read_within(file.content, service.settings.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
+    return preview_png(read_image(data, frame=frame, limits=service.settings), size)
+
+
+def cost_grid(service: Service, request: GridRequest) -> CostGrid:
+    chosen = costs.choose(service, request.costs)
+    assert chosen is not None
+    spec = chosen.spec
+    return CostGrid(
+        classes=request.classes,
+        matrix=spec.matrix_for(request.classes).tolist(),
+        dearest_mistake=spec.dearest_mistake(),
+        warnings=spec.warnings(),
+        **spec.model_dump(include={"review", "priors", "min_recall"}),
+    )
