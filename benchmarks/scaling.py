@@ -22,8 +22,8 @@ MOST_MEMORY = 6
 """Times the decoded image."""
 
 
-def resident_bytes(field: str) -> int:
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
+def resident_bytes(field: str, process: Path = Path("/proc/self")) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", (process / "status").read_text())[0])
 
 
 def measure(descriptor: Descriptor, source: str | Path, colour: bool) -> tuple[list[float], float]:

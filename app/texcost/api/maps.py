@@ -12,8 +12,8 @@ from texcost.api.routing import BINARY, ModelReference, needs, new_router
 from texcost.api.submissions import STARTS_A_JOB, TheStarter
 from texcost.errors import InvalidInput
 from texcost.service.jobs import mapping
-from texcost.service.jobs.ledger import Job
 from texcost.service.jobs.mapping import MapRequest
+from texcost.service.replies import Job
 
 router = new_router("starting jobs")
 
@@ -27,7 +27,7 @@ class MapQuery(MapRequest):
 
 
 @router.post("/models/{model}/map", **STARTS_A_JOB, openapi_extra=needs("predict", "max_body_bytes", _BODY))
-async def map_tiles(
+async def map_image(
     model: ModelReference, query: Annotated[MapQuery, Query()], request: Request, starter: TheStarter
 ) -> Job:
     """Decide on each tile of a large image, and write `map.json`, `overlay.png` and `map.geojson`.

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -66,7 +66,7 @@ def open_large(
             read = lambda _: whole.crop  # noqa: E731
         mask_reader, mask_grain = None, None
         if mask is not None:
-            mask_reader, mask_grain = _open_mask(mask, shape, Request(limits, frame, True, True), files)
+            mask_reader, mask_grain = _open_mask(mask, shape, replace(request, is_mask=True), files)
         in_memory = not isinstance(opened, tiff.Picture) or (mask is not None and mask_grain is None)
         rows, columns = map(max, grain, mask_grain or grain)
         yield LargeImage(shape, pixel_bytes, read, mask_reader, (rows, columns), in_memory)
@@ -118,7 +118,7 @@ def _open_mask(
         # What a transparent mask means depends on all of it.
         opened = _open(source, request, files, alpha=False)
         if not isinstance(opened, tiff.Picture):
-            whole = Request(request.limits, request.frame, one_frame_serves_all=True)
+            whole = replace(request, piecewise=False)
             inside = read_mask(opened.pixels if isinstance(opened, Image) else opened, whole)
             if not inside.any():
                 raise InvalidInput("It is zero everywhere. Make it non-zero where a pixel counts.")

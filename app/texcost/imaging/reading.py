@@ -38,7 +38,7 @@ def read_image(
     if mask is None:
         return image
     with about_the_mask():
-        inside = read_mask(mask, Request(limits, frame, one_frame_serves_all=True))
+        inside = read_mask(mask, Request(limits, frame, is_mask=True))
     check_mask_size(inside.shape, image.pixels.shape[:2])
     return masked(image, inside)
 

@@ -1,5 +1,6 @@
 """A map as a picture: the image in gray, each tile tinted by its decision, and a legend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from texcost.arrays import Bools, Bytes, Ints
 from texcost.model.grid import Grid
 
 Colour = tuple[int, int, int]
+Pattern = Callable[[Ints, Ints], Bools]
+"""Which of a cell's pixels are drawn, given their rows and columns."""
 
 # Okabe and Ito's palette, which stays distinct under colour blindness, with Tol's indigo for its black.
 _COLOURS: tuple[Colour, ...] = (
@@ -23,8 +26,8 @@ _COLOURS: tuple[Colour, ...] = (
     (51, 34, 136),
     (213, 94, 0),
 )
-_HATCHES = 4
-_STYLES = len(_COLOURS) * _HATCHES
+_HATCHES: tuple[Pattern, ...] = (lambda y, x: x + y == 5, lambda y, _: y == 0, lambda _, x: x == 0)
+_STYLES = len(_COLOURS) * (1 + len(_HATCHES))
 _OTHER, _INK, _FAINT_INK, _PAPER = (140, 140, 140), (20, 20, 20), (95, 95, 95), (255, 255, 255)
 _TINT = 0.6
 _MARGIN, _LINE, _SWATCH, _TEXT_SIZE, _MOST_LETTERS = 20, 32, 24, 16, 48
@@ -121,12 +124,11 @@ def _tinted(gray: Bytes, decided: NDArray[np.uint16], chosen: list[Style]) -> By
     )
     hatches = np.array([0, *(style.hatch for style in chosen)], np.uint8)
     for hatch in np.unique(hatches)[1:].tolist():
-        lines = _pattern(gray.shape, 6, lambda y, x, hatch=hatch: (x + y, y, x)[hatch - 1] % 6 == 0)
-        picture[(hatches[decided] == hatch) & lines] = _PAPER
+        picture[(hatches[decided] == hatch) & _pattern(gray.shape, 6, _HATCHES[hatch - 1])] = _PAPER
     return picture
 
 
-def _pattern(shape: tuple[int, ...], period: int, is_on: Any) -> Bools:
+def _pattern(shape: tuple[int, ...], period: int, is_on: Pattern) -> Bools:
     cell = is_on(*np.mgrid[:period, :period])
     return np.tile(cell, (shape[0] // period + 1, shape[1] // period + 1))[: shape[0], : shape[1]]
 

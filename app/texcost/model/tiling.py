@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
-from texcost.arrays import Bools, Features
+from texcost.arrays import Features
 from texcost.costs.decision import DecisionRule
 from texcost.errors import InvalidInput, LimitExceeded, NothingInside
 from texcost.imaging.conversions import normalised
@@ -138,10 +138,17 @@ def map_piece(model: Model, image: LargeImage, grid: Grid, piece: Window, rule: 
         rows, coverage = [], {}
         for number in numbers[start : start + _BATCH]:
             window = grid.window(number)
+            if inside is not None and not inside[window.within(reach)].any():
+                continue
             try:
-                tile = _tile(crop(window), None if inside is None else inside[window.within(reach)])
+                # The steps that `read_image` takes for a file and its mask.
+                tile = normalised(crop(window))
+                if inside is not None:
+                    tile = masked(tile, inside[window.within(reach)])
                 rows.append(model.recipe.features(tile))
-                coverage[number] = 1 if tile.mask is None else np.count_nonzero(tile.mask) / tile.mask.size
+                coverage[number] = (
+                    1.0 if tile.mask is None else int(np.count_nonzero(tile.mask)) / tile.mask.size
+                )
             except NothingInside:
                 pass
             except InvalidInput as error:
@@ -149,12 +156,6 @@ def map_piece(model: Model, image: LargeImage, grid: Grid, piece: Window, rule: 
         if rows:
             answers.append(_answers(model, np.array(rows), coverage, rule))
     return Part(piece, np.concatenate(answers), errors, _shrunk(crop(piece), grid.in_backdrop(piece).shape))
-
-
-def _tile(stored: Image, inside: Bools | None) -> Image:
-    """The same steps as `read_image` takes for a file and its mask."""
-    tile = normalised(stored)
-    return tile if inside is None else masked(tile, inside)
 
 
 def _answers(

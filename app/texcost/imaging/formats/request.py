@@ -10,15 +10,15 @@ from texcost.imaging.limits import ImagingLimits
 class Request:
     limits: ImagingLimits
     frame: int | None = None
-    one_frame_serves_all: bool = False
-    """True for a mask, which may be one plane for a whole stack."""
+    is_mask: bool = False
+    """A mask may be one plane for a whole stack."""
     piecewise: bool = False
     """True where the image is read a window at a time, and so may be far larger."""
 
     def choose_frame(self, count: int) -> int:
         if count < 1:
             raise ValueError("it holds no image")
-        if count == 1 and (self.frame is None or self.one_frame_serves_all):
+        if count == 1 and (self.frame is None or self.is_mask):
             return 0
         if self.frame is None:
             raise InvalidInput(

@@ -68,6 +68,11 @@ class Picture:
         self._stored_mask = _stored_mask(pages, page) if len(frames) == 1 else None
         for plane in filter(None, (self._planes[0], self._stored_mask)):
             request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1])
+        # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. Both mean non-zero for inside.
+        by_value = request.is_mask and (file.is_imagej or page.software.startswith("tifffile"))
+        # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
+        tagged = page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
+        self._invert = tagged and not by_value
         self._orientation = int(page.tags.valueof(ORIENTATION, 1))
         self.shape = conversions.upright_shape((rows, columns), self._orientation)
         grain = (1, columns) if frame.transposed else self._planes[0].grain
@@ -84,7 +89,7 @@ class Picture:
 
         def crop(part: Window) -> Image:
             place = conversions.as_stored(part, self.shape, orientation).within(stored)
-            image = _interpreted(samples[place], page)
+            image = _interpreted(samples[place], page, self._invert)
             for valid in _has_data(samples[place], page), None if inside is None else inside[place]:
                 if valid is not None:
                     image = Image(image.pixels, valid if image.mask is None else valid & image.mask)
@@ -189,7 +194,7 @@ def _check_readable(page: Any) -> None:
         raise InvalidInput("The TIFF holds subsampled YCbCr outside JPEG. Save it as RGB.")
 
 
-def _interpreted(samples: NDArray[Any], page: Any) -> Image:
+def _interpreted(samples: NDArray[Any], page: Any, invert: bool) -> Image:
     colour, bits = page.photometric, int(np.max(page.bitspersample))
     if samples.shape[2] < _COLOUR_BANDS[colour]:
         raise ValueError(f"{samples.shape[2]} samples cannot hold {colour.name}")
@@ -204,8 +209,7 @@ def _interpreted(samples: NDArray[Any], page: Any) -> Image:
     elif colour == PHOTOMETRIC.YCBCR and (page.compression not in JPEG or page.planarconfig == 2):
         pixels = conversions.from_ycbcr(pixels)
     elif not isinstance(page.bitspersample, tuple):
-        # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
-        if colour == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags:
+        if invert:
             pixels = conversions.inverted(pixels, bits)
         pixels = conversions.widened(pixels, bits)
     return Image(pixels, image.mask)

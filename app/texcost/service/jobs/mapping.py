@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from texcost.errors import LimitExceeded, about
 from texcost.imaging.image import Window
 from texcost.imaging.large import open_large
+from texcost.model.answering import Submitted
 from texcost.model.grid import Grid
 from texcost.model.tile_map import FailedTile, Summary, Tile
 from texcost.model.tiling import Part, assemble, map_piece, plan_grid
@@ -17,9 +18,9 @@ from texcost.service import costs, models
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts
 from texcost.service.jobs import ledger
-from texcost.service.jobs.ledger import Job, Order, Origin, Submission
+from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.running import Next, Running, call
-from texcost.service.prediction import Submitted
+from texcost.service.replies import Job
 from texcost.service.vocabulary import Reference, Reply, Request, split_reference
 
 MOST_LISTED_TILES = 10_000
