@@ -26,7 +26,7 @@ from texcost.learning.stored import Arrays, require, take
 from texcost.model.answers import Prediction
 from texcost.model.archive import MAX_MODEL_BYTES, unpack
 from texcost.model.manifest import Manifest
-from texcost.model.probe import probe_features, require_same
+from texcost.model.probe import check_features, require_same
 from texcost.model.recipe import Recipe
 from texcost.model.report import HeldOut
 from texcost.named import explain
@@ -60,7 +60,7 @@ class Model:
         self.held_out = _load_held_out(_section(arrays, "held_out"), len(self.classes))
         self.trained_on = take(arrays, "trained_on", np.int64, (None,))
         self._own_rule = self.held_out.rule(manifest.costs, self.classes)
-        require_same("features", probe_features(self.recipe), probe)
+        check_features(self.recipe, probe)
         stored = take(arrays, "probe/probabilities", np.float64, (1, len(self.classes)))
         require_same("probabilities", self._classifier.probabilities(probe), stored)
 

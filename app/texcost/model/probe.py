@@ -29,6 +29,14 @@ def probe_features(recipe: Recipe) -> Features:
     return np.concatenate(extract(image, recipe.descriptors), dtype=np.float32)[None]
 
 
+def check_features(recipe: Recipe, stored: Features) -> None:
+    """Each descriptor by itself, so that a short vector cannot hide among long ones."""
+    found, start = probe_features(recipe), 0
+    for descriptor in recipe.descriptors:
+        columns = slice(start, start := start + len(descriptor.names(recipe.intake.bands)))
+        require_same(f"{descriptor.name} features", found[:, columns], stored[:, columns])
+
+
 def require_same(what: str, found: Features | Floats, stored: Features | Floats) -> None:
     """Processors round differently, which may move a few pixels into a neighbouring bin, but no more."""
     gaps = np.abs(found - stored, dtype=np.float64)
