@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from texcost.costs.spec import MAX_CLASSES, Label
+from texcost.errors import InvalidInput
 from texcost.imaging.preview import preview_png
 from texcost.imaging.reading import read_image
 from texcost.model.answering import Submitted, read_within
@@ -35,6 +36,8 @@ def picture(service: Service, file: Submitted, frame: int | None, size: int) -> 
 
 
 def cost_grid(service: Service, request: GridRequest) -> CostGrid:
+    if len(set(request.classes)) < len(request.classes):
+        raise InvalidInput("A class is listed twice in `classes`. Give each once.")
     chosen = costs.choose(service, request.costs)
     assert chosen is not None
     spec = chosen.spec

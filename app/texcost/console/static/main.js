@@ -73,11 +73,11 @@ async function content(signal, reason) {
 async function draw({ type, detail } = {}) {
   visit.abort();
   const { signal } = (visit = new AbortController());
-  main.setAttribute("aria-busy", "true");
+  main.inert = true;
   const [page, elements] = await content(signal, detail);
   if (signal.aborted) return;
   fill(header, menu(page));
-  fill(main, elements).removeAttribute("aria-busy");
+  fill(main, elements).inert = false;
   document.title = `${main.querySelector("h1").textContent} · texcost`;
   if (type !== "redraw") scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });

@@ -2,7 +2,7 @@
 
 import { sum } from "./words.js";
 
-const MOST_FILES = 2000;
+const MOST_FILES = 1000;
 const MOST_BYTES = 512 * 2 ** 20;
 /** Label tables, masks and archives bear on other files, so these must arrive together. */
 const TIED = /\.(csv|tsv|tab|txt|zip|tar|t?gz|t?bz2?|t?xz)$|mask/i;
@@ -22,8 +22,8 @@ function hasRivalSpellings(files) {
  * Lists of `{path, file}`. The server tells classes and splits from the set of folders that it sees, so every
  * batch holds a sample of each folder. A sample that arrives again is stored only once.
  */
-export function inBatches(files, mostFiles = MOST_FILES) {
-  const batches = Math.ceil(Math.max(files.length / mostFiles, bytes(files) / MOST_BYTES));
+export function inBatches(files) {
+  const batches = Math.ceil(Math.max(files.length / MOST_FILES, bytes(files) / MOST_BYTES));
   if (batches < 2 || files.some(({ path }) => TIED.test(path)) || hasRivalSpellings(files)) return [files];
   const samples = new Set(new Map(files.map((each) => [kindOf(each.path), each])).values());
   if (samples.size > files.length / batches / 2) return [files];

@@ -118,7 +118,7 @@ export function costEditor(grid, onChange) {
   const element = h(
     "div.stack",
     null,
-    classTable({ name: "Costs", classes, decisions, cell, last }),
+    classTable({ name: "Cost matrix", classes, decisions, cell, last }),
     words,
     h(
       "div.fields",
