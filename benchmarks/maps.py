@@ -64,7 +64,7 @@ def in_python(model_file, mosaic, files):
 
 
 def over_http(server, name, mosaic, files):
-    """The same as `in_python`. Predictions go in batches of 256, on as many connections as there are cores."""
+    """The same as `in_python`. Predictions go in batches of 256, on a connection for each core."""
 
     def predict(first):
         parts = [("file", ("tile.png", file)) for file in files[first : first + 256]]

@@ -61,7 +61,8 @@ def test_a_large_masked_map_is_put_together_from_its_tasks(http, fabric):
     result = mapped(http, fabric, files=files)["result"]
     expected = texcost.Model.load(http.get(f"/models/{fabric}/file").content).map(large, mask=inside)
     assert result["summary"]["counts"]["masked"] == 41 * 43
-    assert result["tiles"] == [tile.model_dump() for tile in expected.tiles]
+    assert [(tile["x"], tile["y"]) for tile in result["tiles"]] == [(t.x, t.y) for t in expected.tiles]
+    assert decisions(result["tiles"]) == [(tile.label, tile.probabilities) for tile in expected.tiles]
 
 
 @pytest.mark.parametrize(

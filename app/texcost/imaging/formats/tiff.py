@@ -68,7 +68,7 @@ class Picture:
         self._stored_mask = _stored_mask(pages, page) if len(frames) == 1 else None
         for plane in filter(None, (self._planes[0], self._stored_mask)):
             request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1])
-        # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. Both mean non-zero for inside.
+        # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. In both, non-zero is inside.
         by_value = request.is_mask and (file.is_imagej or page.software.startswith("tifffile"))
         # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
         tagged = page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
