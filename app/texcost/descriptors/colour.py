@@ -74,7 +74,7 @@ class Colour(Descriptor):
             responses.band_moments(np.array(level.planes), level.zones, np.array(level.means))
             for level in scale_space(opponents, mask, self.levels)
         ]
-        return np.concatenate((vector, covariance_values(np.array(moments))))
+        return np.concatenate((vector, covariance_values(np.array(moments))), axis=None)
 
 
 def _pairs(bands: int) -> list[tuple[int, int]]:

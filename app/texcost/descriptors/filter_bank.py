@@ -12,25 +12,21 @@ from texcost.descriptors import responses
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.planes import GRAY, Planes
 from texcost.descriptors.pyramid import size_before_halving
-from texcost.descriptors.scale_space import UNIT, Fine, crop_to_mask, log_covariances, scale_space
+from texcost.descriptors.scale_space import UNIT, Fine, crop_to_mask, scale_space
 
 SHARES = np.array([0, 0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998, 1])
-NOISE = 2.0
-"""The variance of a compressed response that rounding alone would give."""
 _KNEE = 12.0
 """Compressed responses enter linearly up to about this size, and as logarithms beyond."""
-_LAGS, _LAG_OF_PAIR = np.unique(
-    [max((*(a - b),), (*(b - a),)) for a in responses.PATCH for b in responses.PATCH],
-    axis=0,
-    return_inverse=True,
-)
-_LAG_MEANS = np.eye(len(_LAGS))[_LAG_OF_PAIR] / np.bincount(_LAG_OF_PAIR)
+_POOLED_LEVELS = 3
+_FREQUENCIES = [(down, across) for down in range(5) for across in range(-3, 5) if down % 4 or across >= 0]
+"""In cycles per 8 pixels: half of the grid, as the other half mirrors it."""
+_WAVES = np.cos(np.pi / 4 * (responses.PATCH[:, None] - responses.PATCH) @ np.transpose(_FREQUENCIES))
 
 
 class FilterBank(Descriptor):
     """How first and second derivatives vary together, and how large they get, at each scale of the gray plane.
 
-    The vector has five parts. `shape` and `quantiles` do not change when the image is turned, while
+    The vector has six parts. `shape`, `pooled` and `quantiles` do not change when the image is turned, while
     `oriented` and `spectrum` tell directions apart. `extremes` lets a small defect show in a large image.
     """
 
@@ -50,7 +46,7 @@ class FilterBank(Descriptor):
         parts = {
             "shape": covariance_names(responses.SHAPE),
             "oriented": covariance_names(responses.ORIENTED),
-            "spectrum": [f"lag_{down}_{across}" for down, across in _LAGS],
+            "spectrum": [f"down{down}_across{across}" for down, across in _FREQUENCIES],
             "quantiles": [
                 f"{name}.{quantile}" for name in responses.QUANTILED for quantile in quantile_names()
             ],
@@ -58,7 +54,7 @@ class FilterBank(Descriptor):
                 f"{name}.{extreme}" for name in responses.EXTREMED for extreme in responses.EXTREMES
             ],
         }
-        return [
+        return [f"{self.name}.pooled.{value}" for value in parts["shape"]] + [
             f"{self.name}.{part}.level{level}.{value}"
             for part, values in parts.items()
             for level in range(self.levels)
@@ -73,11 +69,23 @@ class FilterBank(Descriptor):
             blurred = cast(Fine, cv2.GaussianBlur(plane, (5, 5), 0))
             found.append(responses.describe_level(plane, blurred, level.zones, mean, SHARES))
         shape, oriented, patch, quantiles, extremes = map(np.array, zip(*found, strict=True))
-        spectrum = log_covariances(patch, 1.0)[1].reshape(self.levels, -1) @ _LAG_MEANS
-        sizes = np.arcsinh(np.concatenate((quantiles.ravel(), extremes.ravel())) / _KNEE)
-        return np.concatenate(
-            (covariance_values(shape), covariance_values(oriented), spectrum.ravel(), sizes)
+        shapes = covariance_values(shape)
+        parts = (
+            shapes[:_POOLED_LEVELS].mean(axis=0),
+            shapes,
+            covariance_values(oriented),
+            _log_spectra(patch),
+            np.arcsinh(quantiles / _KNEE),
+            np.arcsinh(extremes / _KNEE),
         )
+        return np.concatenate(parts, axis=None)
+
+
+def _log_spectra(moments: Floats) -> Floats:
+    """(levels, frequencies), by Capon's method, which resolves more than a transform of so small a patch."""
+    precisions = np.linalg.inv(_covariances(moments)[1])
+    spectra: Floats = -np.log(np.tensordot(precisions, _WAVES) / len(responses.PATCH))
+    return spectra
 
 
 def quantile_names() -> list[str]:
@@ -90,11 +98,23 @@ def covariance_names(channels: tuple[str, ...]) -> list[str]:
 
 
 def covariance_values(moments: Floats) -> Floats:
-    """For each level, the upper triangle of the log covariance, and each channel's mean over its deviation."""
-    means, logarithms = log_covariances(moments, NOISE)
-    variances = moments.diagonal(axis1=1, axis2=2)[:, :-1] / moments[:, -1:, -1] - means**2
+    """(levels, values): the upper triangle of the covariance's logarithm, then each mean over its deviation."""
+    means, covariances = _covariances(moments)
+    variances, axes = np.linalg.eigh(covariances)
+    logarithms = (axes * np.log(variances)[:, None, :]) @ axes.mT
     rows, columns = _upper_triangle(means.shape[1])
-    return np.concatenate((logarithms[:, rows, columns], means / np.sqrt(variances + NOISE)), axis=1).ravel()
+    deviations = np.sqrt(covariances.diagonal(axis1=1, axis2=2))
+    return np.concatenate((logarithms[:, rows, columns], means / deviations), axis=1)
+
+
+def _covariances(moments: Floats) -> tuple[Floats, Floats]:
+    """Means and covariances from (levels, channels + 1, channels + 1) moments.
+
+    A unit of noise is added to each variance, so that a constant image has a logarithm and an inverse.
+    """
+    shares = moments / moments[:, -1:, -1:]
+    means = shares[:, -1, :-1]
+    return means, shares[:, :-1, :-1] - means[:, :, None] * means[:, None, :] + np.eye(means.shape[1])
 
 
 _upper_triangle = cache(np.triu_indices)

@@ -8,7 +8,7 @@ which LLVM may vectorise and which is the same on any machine.
 import numpy as np
 from numpy.typing import NDArray
 
-from texcost.arrays import Bytes, Features, Floats
+from texcost.arrays import Bytes, Features, Floats, Ints
 from texcost.compiled import kernel
 from texcost.descriptors.scale_space import CORE, PAD, UNIT, Fine
 
@@ -17,15 +17,17 @@ Shorts = NDArray[np.int16]
 RESPONSES = (
     *("value", "coarse_gradient", "coarse_laplacian", "coarse_saddle"),
     *("bend", "gradient_agreement", "saddle_agreement"),
-    *("gradient", "laplacian", "saddle", "valley", "ridge"),
+    *("gradient", "laplacian", "saddle", "valley", "ridge", "blob", "twist"),
     *("slope_0", "slope_90", "slope_135", "slope_45", "curve_0", "curve_90", "curve_135", "curve_45"),
 )
+"""In the order that `_respond` writes them."""
 SHAPE = (*RESPONSES[:10], "abs_laplacian", "abs_coarse_laplacian")
-ORIENTED = (*(f"abs_{name}" for name in RESPONSES[12:]), "laplacian")
-QUANTILED = RESPONSES[7:12]
-EXTREMED = RESPONSES[7:]
-EXTREMES = ("core_max", "core_min", "core_mean_abs", "max", "min")
-PATCH = np.array([(row, column) for row in range(-PAD, PAD + 1) for column in range(-PAD, PAD + 1)])
+ORIENTED = (*(f"abs_{name}" for name in RESPONSES[-8:]), "laplacian")
+QUANTILED = "gradient", "laplacian", "saddle", "valley", "ridge"
+EXTREMED = "gradient", "valley", "ridge", "blob", "twist", "slope_0", "slope_90", "curve_0", "curve_90"
+EXTREMES = "core_max", "core_min", "max", "min", "core_mean_abs", "core_rms"
+PATCH = np.array([(down, across) for down in range(-2, 3) for across in range(abs(down) - 2, 3 - abs(down))])
+"""The 13 pixels within two steps of the centre."""
 
 STEPS = 32
 """Whole numbers per unit of a compressed response."""
@@ -33,68 +35,69 @@ _TOP = 1024
 """No compressed response reaches this, so a strip's sum of products fits 32 bits."""
 _STRIP = 1056
 """Not a power of two, which would put every response's row in the same cache lines."""
-_RESPONSES, _SHAPE, _ORIENTED = len(RESPONSES), len(SHAPE), len(ORIENTED)
-_QUANTILED, _EXTREMED = len(QUANTILED), len(EXTREMED)
+_RESPONSES = len(RESPONSES)
 _F = np.float32
+
+
+def _sources(channels: tuple[str, ...]) -> Ints:
+    """(channels, 2): each channel's place in RESPONSES, and 1 if it is an absolute value."""
+    return np.array(
+        [(RESPONSES.index(name.removeprefix("abs_")), name.startswith("abs_")) for name in channels]
+    )
+
+
+_SHAPE, _ORIENTED, _QUANTILED, _EXTREMED = map(_sources, (SHAPE, ORIENTED, QUANTILED, EXTREMED))
 
 
 @kernel
 def describe_level(
     plane: Fine, blurred: Fine, zones: Bytes, mean: float, shares: Floats
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """The moments of SHAPE, ORIENTED and PATCH, then quantiles and extremes, in units of 1 / STEPS.
+    """The moments of SHAPE, ORIENTED and PATCH, the quantiles of QUANTILED and the EXTREMES of EXTREMED.
 
     Moments are (channels + 1, channels + 1) sums of products, where the last channel is always 1.
     """
     stride = plane.shape[1]
     fine, coarse, zone_of = plane.ravel(), blurred.ravel(), zones.ravel()
     raw, gains = np.empty(_RESPONSES * _STRIP, _F), np.empty(_STRIP, _F)
-    values = np.empty((_RESPONSES, _STRIP), np.int16)
-    channels = np.empty((len(PATCH) + 1, _STRIP), np.int16)
-    shape, oriented = np.zeros((_SHAPE + 1, _SHAPE + 1)), np.zeros((_ORIENTED + 1, _ORIENTED + 1))
+    values, channels = np.empty((_RESPONSES, _STRIP), np.int16), np.empty((_RESPONSES, _STRIP), np.int16)
+    shape = np.zeros((len(_SHAPE) + 1, len(_SHAPE) + 1))
+    oriented = np.zeros((len(_ORIENTED) + 1, len(_ORIENTED) + 1))
     patch = np.zeros((len(PATCH) + 1, len(PATCH) + 1))
-    counts = np.zeros((_QUANTILED, 2 * _TOP), np.int32)
-    extremes = np.empty((_EXTREMED, 5))
+    counts, extremes = np.zeros((len(_QUANTILED), 2 * _TOP), np.int32), np.zeros((len(_EXTREMED), 6))
     for row in extremes:
-        row[0], row[1], row[2], row[3], row[4] = -np.inf, np.inf, 0, -np.inf, np.inf
+        row[0], row[1], row[2], row[3] = -np.inf, np.inf, -np.inf, np.inf
     first, core_pixels = PAD * (stride + 1), 0
     for start in range(first, fine.size - first, _STRIP):
         zone = zone_of[start : min(start + _STRIP, fine.size - first)]
-        size = len(zone)
-        _respond(fine, coarse, stride, start, size, _F(mean), raw)
+        _respond(fine, coarse, stride, start, len(zone), _F(mean), raw)
         for response in range(_RESPONSES):
             _compress(raw[response * _STRIP :], zone, values[response])
-
-        for channel in range(_SHAPE):
-            source = channel if channel < 10 else 8 if channel == 10 else 2
-            _copy(values[source], channel >= 10, size, channels[channel])
+        _gather(values, _SHAPE, len(zone), channels)
         _add_moments(channels, zone, shape)
-        for channel in range(_ORIENTED):
-            _copy(values[12 + channel if channel < 8 else 8], channel < 8, size, channels[channel])
+        _gather(values, _ORIENTED, len(zone), channels)
         _add_moments(channels, zone, oriented)
         for channel in range(len(PATCH)):
-            _centre(
-                fine[start + PATCH[channel, 0] * stride + PATCH[channel, 1] :], mean, zone, channels[channel]
-            )
+            shifted = fine[start + PATCH[channel, 0] * stride + PATCH[channel, 1] :]
+            _centre(shifted, mean, zone, channels[channel])
         _add_moments(channels, zone, patch)
-
-        for i in range(size):
-            for response in range(_QUANTILED):
-                counts[response, np.uint16(values[7 + response, i] + _TOP)] += 1
+        for i in range(len(zone)):
+            for response in range(len(_QUANTILED)):
+                counts[response, np.uint16(values[_QUANTILED[response, 0], i] + _TOP)] += 1
         around = coarse[start:]
-        for i in range(size):
+        for i in range(len(zone)):
             gains[i] = np.sqrt(_F(128 * UNIT) / (_F(around[i]) + _F(8 * UNIT)))
             core_pixels += zone[i] == CORE
-        for response in range(_EXTREMED):
-            _add_extremes(values[7 + response], gains, zone, extremes[response])
+        for response in range(len(_EXTREMED)):
+            _add_extremes(values[_EXTREMED[response, 0]], gains, zone, extremes[response])
 
     pixels = int(shape[-1, -1])
-    quantiles = np.empty((_QUANTILED, len(shares)))
-    for response in range(_QUANTILED):
-        counts[response, _TOP] -= fine.size - 2 * first - pixels
+    quantiles = np.empty((len(_QUANTILED), len(shares)))
+    for response in range(len(_QUANTILED)):
+        counts[response, _TOP] -= fine.size - 2 * first - pixels  # Pixels outside were counted as 0.
         _quantiles(counts[response], pixels, shares, -_TOP, quantiles[response])
-    for response in range(_EXTREMED):
-        extremes[response, 2] /= core_pixels
+    for row in extremes:
+        row[4], row[5] = row[4] / core_pixels, np.sqrt(row[5] / core_pixels)
     return shape, oriented, patch, quantiles, extremes
 
 
@@ -185,14 +188,16 @@ def _respond(fine: Fine, coarse: Fine, stride: int, start: int, size: int, mean:
         raw[9 * _STRIP + i] = saddle
         raw[10 * _STRIP + i] = laplacian + saddle
         raw[11 * _STRIP + i] = saddle - laplacian
-        raw[12 * _STRIP + i] = x
-        raw[13 * _STRIP + i] = -y
-        raw[14 * _STRIP + i] = (x + y) * _F(-(0.5**0.5))
-        raw[15 * _STRIP + i] = (x - y) * _F(0.5**0.5)
-        raw[16 * _STRIP + i] = xx
-        raw[17 * _STRIP + i] = yy
-        raw[18 * _STRIP + i] = laplacian + xy
-        raw[19 * _STRIP + i] = laplacian - xy
+        raw[12 * _STRIP + i] = laplacian - min(max(laplacian, -saddle), saddle)
+        raw[13 * _STRIP + i] = xy
+        raw[14 * _STRIP + i] = x
+        raw[15 * _STRIP + i] = -y
+        raw[16 * _STRIP + i] = (x + y) * _F(-(0.5**0.5))
+        raw[17 * _STRIP + i] = (x - y) * _F(0.5**0.5)
+        raw[18 * _STRIP + i] = xx
+        raw[19 * _STRIP + i] = yy
+        raw[20 * _STRIP + i] = laplacian + xy
+        raw[21 * _STRIP + i] = laplacian - xy
 
 
 @kernel
@@ -205,9 +210,11 @@ def _compress(raw: Features, zone: Bytes, values: Shorts) -> None:
 
 
 @kernel
-def _copy(values: Shorts, absolute: bool, size: int, channel: Shorts) -> None:
-    for i in range(size):
-        channel[i] = np.int16(-values[i]) if absolute and values[i] < 0 else values[i]
+def _gather(values: Shorts, sources: Ints, size: int, channels: Shorts) -> None:
+    for channel in range(len(sources)):
+        source, absolute = values[sources[channel, 0]], sources[channel, 1] > 0
+        for i in range(size):
+            channels[channel, i] = np.int16(-source[i]) if absolute and source[i] < 0 else source[i]
 
 
 @kernel
@@ -237,18 +244,21 @@ def _add_moments(channels: Shorts, zone: Bytes, moments: Floats) -> None:
 @kernel
 def _add_extremes(values: Shorts, gains: Features, zone: Bytes, extremes: Floats) -> None:
     """Update EXTREMES of the values relative to the brightness around them, so that shade hides nothing."""
-    floor, ceiling = np.int32(-(1 << 30)), np.int32(1 << 30)
-    core_most, core_least, most, least, total = floor, ceiling, floor, ceiling, np.int32(0)
+    floor, ceiling, zero = np.int32(-(1 << 30)), np.int32(1 << 30), np.int32(0)
+    core_most, core_least, most, least, total, squares = floor, ceiling, floor, ceiling, zero, 0
     for i in range(len(zone)):
         value, inside, core = np.int32(_F(values[i]) * gains[i]), zone[i] > 0, zone[i] == CORE
         core_most = max(core_most, value if core else floor)
         core_least = min(core_least, value if core else ceiling)
-        total = np.int32(total + (abs(value) if core else np.int32(0)))
         most = max(most, value if inside else floor)
         least = min(least, value if inside else ceiling)
+        size = np.int32(abs(value)) if core else zero
+        total = np.int32(total + size)
+        squares += np.int32(size * size)
     extremes[0], extremes[1] = max(extremes[0], core_most), min(extremes[1], core_least)
-    extremes[2] += total
-    extremes[3], extremes[4] = max(extremes[3], most), min(extremes[4], least)
+    extremes[2], extremes[3] = max(extremes[2], most), min(extremes[3], least)
+    extremes[4] += total
+    extremes[5] += squares
 
 
 @kernel

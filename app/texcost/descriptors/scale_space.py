@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from texcost.arrays import Bytes, Floats
+from texcost.arrays import Bytes
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
 
@@ -22,7 +22,7 @@ Fine = NDArray[np.uint16]
 UNIT = 64
 PAD = 2
 OUTSIDE, RIM, CORE = range(3)
-"""A pixel's zone. The rim is the outer tenth on each side, where an object's outline tends to lie."""
+"""A pixel's zone. The rim is the outer twelfth on each side, where an object's outline tends to lie."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ def _continued(weighted: NDArray[Any], coverage: NDArray[Any]) -> NDArray[Any]:
 
 def _zones(shape: tuple[int, ...], inside: Bytes | None) -> Bytes:
     rows, columns = shape
-    down, across = ((side + 5) // 10 for side in shape)
+    down, across = (side // 12 for side in shape)
     zones = np.zeros((rows + 2 * PAD, columns + 2 * PAD), np.uint8)
     image = zones[PAD:-PAD, PAD:-PAD]
     if inside is None:
@@ -87,15 +87,3 @@ def _zones(shape: tuple[int, ...], inside: Bytes | None) -> Bytes:
         core = near == window[0] * window[1]
         image[:] = inside + (core if core.any() else inside)
     return zones
-
-
-def log_covariances(moments: Floats, floor: float) -> tuple[Floats, Floats]:
-    """From (levels, channels + 1, channels + 1) moments to the means and the covariances' matrix logarithms.
-
-    `floor` is added to each variance first, so that noise and constant images stay finite.
-    """
-    shares = moments / moments[:, -1:, -1:]
-    means = shares[:, -1, :-1]
-    variances, axes = np.linalg.eigh(shares[:, :-1, :-1] - means[:, :, None] * means[:, None, :])
-    logarithms = np.log1p(np.maximum(variances, 0) / floor)
-    return means, (axes * logarithms[:, None, :]) @ axes.transpose(0, 2, 1)
