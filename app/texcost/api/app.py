@@ -10,6 +10,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 import texcost
+from texcost import console
 from texcost.api import (
     catalogues,
     costs,
@@ -20,6 +21,7 @@ from texcost.api import (
     models,
     operations,
     prediction,
+    previews,
     problems,
     submissions,
 )
@@ -73,7 +75,8 @@ def create_app(service: Service) -> FastAPI:
     # Routes are tried in order, so the busiest come first.
     for module in prediction, datasets, costs, submissions, maps, jobs, models, catalogues, keys, operations:
         app.include_router(module.router)
-    app.include_router(operations.probes)
+    for router in previews.router, operations.probes, console.router:
+        app.include_router(router)
     problems.install(app)
     app.add_middleware(Gate, keyring=Keyring(service))
     generate = app.openapi
