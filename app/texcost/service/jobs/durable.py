@@ -1,11 +1,13 @@
 """All use of DBOS. It remembers which steps of a job have run, and hands the rest to a live worker."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import error as dbos_errors
 from sqlalchemy import Connection
 
 from texcost.service.jobs.running import Call, Next, Running
@@ -66,6 +68,13 @@ def _tracked() -> Iterator[None]:
         _running.discard(entry)
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """DBOS reports each workflow of a cancelled job as a fault."""
+    error = record.exc_info[1] if record.exc_info else None
+    cancelled = isinstance(error, dbos_errors.DBOSAwaitedWorkflowCancelledError)
+    return not cancelled and "was cancelled" not in str(record.msg)
+
+
 def launch(
     database: Database,
     worker: str,
@@ -73,6 +82,7 @@ def launch(
     run: Callable[[Running, Call], Next | None],
 ) -> None:
     """Start taking jobs in this process. `run` performs a step, trying again where that may help."""
+    logging.getLogger("dbos").addFilter(_is_news)
     DBOS(
         config={
             "name": _APPLICATION,
