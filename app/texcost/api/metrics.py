@@ -9,9 +9,9 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, M
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from texcost.model.answers import Failure
+from texcost.model.answers import Failure, Predictions
 from texcost.service.health import Health
-from texcost.service.replies import Predictions, State
+from texcost.service.replies import State
 
 _BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5, 30, 300)
 _REQUESTS = Counter("texcost_requests", "Requests answered.", ["route", "status"])

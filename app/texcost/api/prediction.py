@@ -9,9 +9,8 @@ from texcost.api.bodies import IMAGES, submitted
 from texcost.api.metrics import record_predictions
 from texcost.api.routing import ModelReference, context_of, needs, new_router
 from texcost.model.answering import FeatureOptions
-from texcost.model.answers import Vectors
+from texcost.model.answers import Predictions, Vectors
 from texcost.service import prediction
-from texcost.service.replies import Predictions
 from texcost.service.vocabulary import Reference
 from texcost.tables import write_csv
 

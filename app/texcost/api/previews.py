@@ -7,7 +7,8 @@ from fastapi import Body, Query, Request, Response
 from texcost.api.bodies import ONE_FILE, only, submitted
 from texcost.api.routing import TheService, context_of, needs, new_router
 from texcost.service import previews
-from texcost.service.previews import CostGrid, GridRequest
+from texcost.service.previews import GridRequest
+from texcost.service.replies import CostGrid
 
 router = new_router("previews")
 

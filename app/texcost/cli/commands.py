@@ -24,6 +24,7 @@ for each in (
     learning.compare,
 ):
     app.command()(each)
+app.command("map")(images.map_image)
 for module in datasets, costs, models, jobs, keys:
     app.add_typer(module.app, name=module.__name__.rpartition(".")[2])
 app.command()(serving.serve)

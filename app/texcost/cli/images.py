@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from texcost.cli import views
-from texcost.cli.jobs import follow
+from texcost.cli.jobs import awaited, fetch, job_lines
 from texcost.cli.session import (
     PARTLY_DONE,
     Colour,
@@ -83,7 +83,9 @@ def features(
         pending = session.client.export_features(
             dataset, descriptors=chosen, colour=colour, intensity_range=intensity_range, format=form
         )
-        follow(session, pending.job, True, files={f"features.{form}": output})
+        job = awaited(session, pending.job)
+        note(f"Wrote {pending.save(f'features.{form}', output)}")
+        session.show(job, job_lines)
         return
     if not images or (output or "").lower().endswith(".npz"):
         raise typer.BadParameter("Give images and write CSV, or give --dataset.")
@@ -112,6 +114,44 @@ def features(
         sys.stdout.write(write_csv(rows))
     note(*result.notes)
     _report_failures(result.images)
+
+
+@command
+def map_image(
+    session: Session,
+    model: Model,
+    image: Annotated[str, typer.Argument(help="A large image.")],
+    tile: Annotated[int | None, typer.Option(min=1, help="Default: the training images' side.")] = None,
+    stride: Annotated[int | None, typer.Option(min=1, help="Default: the tile's side.")] = None,
+    costs: OtherCosts = None,
+    mask: Annotated[str | None, typer.Option(help="An image that is non-zero where pixels count.")] = None,
+    frame: Frame = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", help="A folder for the files. Default: IMAGE-map, here.")
+    ] = None,
+) -> None:
+    """Decide on each tile of a large image."""
+    folder = output or f"{Path(image).stem}-map"
+    options: dict[str, Any] = {"tile": tile, "stride": stride, "mask": mask, "frame": frame}
+    if is_file(model, ".texcost"):
+        from texcost.cli import offline
+
+        with progress_bar("Map") as advance:
+            found = offline.map_image(Path(model), image, costs, progress=counting(advance), **options)
+        head, written = {**found.provenance, "summary": found.summary}, found.write(folder)
+        summary = found.summary
+    else:
+        with progress_bar("Sending"):
+            pending = session.client.map(model, image, costs=_stored(costs), **options)
+        job = awaited(session, pending.job)
+        result = pending.result()
+        head, written = result.model_dump(exclude={"tiles"}), fetch(session, job, folder)
+        summary = result.summary
+    session.show({**head, "files": written}, lambda _: views.tile_map(summary))
+    note(*(f"Wrote {file}" for file in written))
+    if summary.counts.failed:
+        note(f"texcost: {summary.counts.failed:,} tiles have no decision. map.json says why.")
+        raise typer.Exit(PARTLY_DONE)
 
 
 def _stored(costs: str | None) -> str | None:

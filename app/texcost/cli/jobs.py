@@ -1,9 +1,9 @@
 """Commands for jobs, and waiting for one."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -22,26 +22,32 @@ Wait = Annotated[bool, typer.Option(help="Wait for the job to end.")]
 Folder = Annotated[str | None, typer.Option("--output", "-o", help="A folder for the job's files.")]
 
 
-def follow(
-    session: Session, job: "Job", wait: bool, folder: str | None = None, files: Mapping[str, str] = {}
-) -> None:
-    """Show the job once it has ended. Its files go into `folder`, and those in `files` to their paths."""
+def follow(session: Session, job: "Job", wait: bool, folder: str | None = None) -> None:
+    """Show the job's result and put its files in `folder`, or without `wait` only say which job it is."""
     if not wait:
         session.show(job, lambda _: [job.id])
         return
+    session.show(job := awaited(session, job), job_lines)
+    if folder:
+        note(*(f"Wrote {file}" for file in fetch(session, job, folder)))
+
+
+def awaited(session: Session, job: "Job") -> "Job":
+    """The job once it has succeeded. Any other end is the command's end too."""
     try:
         with progress_bar(job.kind.capitalize()) as advance:
-            for job in session.client.watch(job.id):  # noqa: B020
-                advance(job.progress, _stage(job))
+            for latest in session.client.watch(job.id):
+                advance(latest.progress, _stage(latest))
     except KeyboardInterrupt:
         note(f"The job goes on. To stop it: texcost jobs cancel {job.id}")
         raise typer.Exit(INTERRUPTED) from None
-    _conclude(session, job)
-    if folder:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        files = {name: str(Path(folder, Path(name).name)) for name in _files(job)}
-    for name, destination in files.items():
-        note(f"Wrote {session.client.save_job_file(job.id, name, destination)}")
+    _exit_if_failed(session, latest)
+    return latest
+
+
+def fetch(session: Session, job: "Job", folder: str) -> list[Path]:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    return [session.client.save_job_file(job.id, name, Path(folder, name)) for name in _files(job)]
 
 
 def check_waits(wait: bool, output: str | None) -> None:
@@ -49,11 +55,11 @@ def check_waits(wait: bool, output: str | None) -> None:
         raise typer.BadParameter("--output needs the job's end. Leave out --no-wait.")
 
 
-def _conclude(session: Session, job: "Job") -> None:
+def _exit_if_failed(session: Session, job: "Job") -> None:
     from texcost.client import JobFailed
 
-    session.show(job, _lines)
     if job.finished and job.state != "succeeded":
+        session.show(job, lambda _: [])
         note(f"texcost: {JobFailed(job)}")
         raise typer.Exit(FAILED)
 
@@ -66,7 +72,7 @@ def _files(job: "Job") -> list[str]:
     return list((job.result or {}).get("files", []))
 
 
-def _lines(job: "Job") -> Iterator[str]:
+def job_lines(job: "Job") -> Iterator[str]:
     from texcost.service import replies
 
     results: dict[str, tuple[type[BaseModel], Callable[[Any], Iterable[str]]]] = {
@@ -74,11 +80,12 @@ def _lines(job: "Job") -> Iterator[str]:
         "evaluation": (replies.Evaluation, views.evaluation),
         "comparison": (replies.Compared, views.comparison),
         "features": (replies.Exported, views.exported),
+        "map": (replies.Mapped, lambda result: views.tile_map(result.summary)),
     }
     if job.state == "succeeded":
         kind, view = results[job.kind]
         yield from view(kind.model_validate(job.result))
-    elif not job.finished:
+    else:
         yield f"{job.kind} {job.subject}: {_stage(job)}, {job.progress:.0%} done."
     if files := _files(job):
         yield f"Job {job.id} has {', '.join(files)}."
@@ -88,19 +95,21 @@ def _lines(job: "Job") -> Iterator[str]:
 @command
 def list_jobs(
     session: Session,
-    state: Annotated[str | None, typer.Option(metavar="queued|running|succeeded|failed|cancelled")] = None,
+    state: Annotated[
+        Literal["queued", "running", "succeeded", "failed", "cancelled"] | None, typer.Option()
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 20,
 ) -> None:
     """List jobs, the newest first."""
-    chosen: Any = state
-    session.show(list(islice(session.client.jobs(state=chosen), limit)), views.jobs)
+    session.show(list(islice(session.client.jobs(state=state), limit)), views.jobs)
 
 
 @app.command()
 @command
 def show(session: Session, id: str) -> None:
     """Show where a job stands, or its result."""
-    _conclude(session, session.client.job(id))
+    _exit_if_failed(session, job := session.client.job(id))
+    session.show(job, job_lines)
 
 
 @app.command()

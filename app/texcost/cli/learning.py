@@ -15,6 +15,7 @@ from texcost.cli.session import (
     command,
     costs_choice,
 )
+from texcost.cli.terminal import note
 
 Seed = Annotated[int | None, typer.Option(help="The same seed and inputs give the same result.")]
 InferGroups = Annotated[
@@ -54,6 +55,8 @@ def train(
         seed=seed,
         promote=promote,
     )
+    if costs is None:
+        note("With no --costs, every mistake costs 1, unless the split has costs of its own.")
     follow(session, pending.job, wait)
 
 

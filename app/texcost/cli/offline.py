@@ -5,20 +5,23 @@ import io
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from texcost.client.sources import feature_query, list_images, load_batches
 from texcost.costs.decision import DecisionRule
 from texcost.errors import InvalidInput, about
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.sources import list_images, load_batches, name_of
 from texcost.model.answering import FeatureOptions, Submitted, decide_files, describe_files, vector_of
-from texcost.model.answers import Failure, Prediction, Vectors, require_an_answer
+from texcost.model.answers import Failure, Prediction, Predictions, Vectors, feature_query, require_an_answer
 from texcost.model.pipeline import Model
 from texcost.named import explain
-from texcost.service.replies import Predictions
+
+if TYPE_CHECKING:
+    from texcost.model.tile_map import TileMap
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -40,7 +43,7 @@ def predict(
         progress(len(answers), len(found))
     require_an_answer(answers)
     return Predictions(
-        model=ascii(file.name)[1:-1],
+        model=name_of(file.name),
         version=0,
         model_sha256=sha256,
         costs=None if costs else model.manifest.costs_name,
@@ -62,6 +65,21 @@ def describe_as_model(
     vectors = [vector_of(recipe, each, frame, limits) for batch in batches for each in batch]
     require_an_answer(vectors)
     return Vectors(names=recipe.names(), images=vectors, intake=recipe.intake, notes=[])
+
+
+def map_image(file: Path, image: str, costs: str | None, **options: Any) -> "TileMap":
+    model, sha256 = _open(file)
+    _rule(model, costs)
+    with Path(image).open("rb") as content:
+        provenance = {
+            "file": name_of(image),
+            "sha256": hashlib.file_digest(content, "sha256").hexdigest(),
+            "model": name_of(file.name),
+            "version": 0,
+            "model_sha256": sha256,
+            "costs": None if costs else model.manifest.costs_name,
+        }
+    return replace(model.map(image, costs=costs, limits=_limits(), **options), provenance=provenance)
 
 
 def _open(file: Path) -> tuple[Model, str]:

@@ -10,6 +10,8 @@ from texcost.cli.terminal import cell, table
 if TYPE_CHECKING:
     from texcost.client.details import ModelDetails, Uploaded
     from texcost.evaluation.scores import Scores
+    from texcost.model.answers import Predictions
+    from texcost.model.tile_map import Summary
     from texcost.service import replies
 
 _MOST_LISTED = 10
@@ -199,7 +201,7 @@ def exported(result: replies.Exported) -> list[str]:
     return [f"{result.features:,} features of {result.images:,} images.", *result.notes]
 
 
-def predictions(result: replies.Predictions) -> list[str]:
+def predictions(result: Predictions) -> list[str]:
     from texcost.model.answers import Prediction
 
     rows = [
@@ -214,6 +216,19 @@ def predictions(result: replies.Predictions) -> list[str]:
         if isinstance(each, Prediction)
     ]
     return table(["file", "decision", "expected cost", "likeliest", "flags"], rows)
+
+
+def tile_map(summary: Summary) -> Iterator[str]:
+    counts = summary.counts
+    yield (
+        f"{summary.columns:,} x {summary.rows:,} tiles of {summary.tile} pixels: {counts.decided:,} decided, "
+        f"{counts.masked:,} masked, {counts.failed:,} failed."
+    )
+    yield (
+        f"Mean expected cost {cell(summary.expected_cost)}; {counts.review:,} for review, "
+        f"{counts.unfamiliar:,} unfamiliar."
+    )
+    yield from ["", *table(["decision", "tiles"], [each for each in summary.classes.items() if each[1]])]
 
 
 def keys(items: Sequence[replies.Key]) -> list[str]:

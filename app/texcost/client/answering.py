@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from texcost.client.connection import Connection, route
-from texcost.client.sources import Loaded, Source, Sources, list_images, load_batches, parts_of
 from texcost.errors import Unreadable
-from texcost.model.answers import Failure, Prediction, Vector, Vectors, require_an_answer
-from texcost.service.replies import Predictions
+from texcost.imaging.sources import Loaded, Source, Sources, list_images, load_batches
+from texcost.model.answers import Failure, Prediction, Predictions, Vector, Vectors, require_an_answer
 
 Answer = TypeVar("Answer", Prediction | Failure, Vector | Failure)
 Progress = Callable[[int, int], None]
@@ -27,7 +26,7 @@ def predict(
     answers: list[Prediction | Failure] = []
     headers = {"X-Request-ID": uuid.uuid4().hex}
     for batch in load_batches(images, masks):
-        request = {"files": parts_of(batch), "params": query, "headers": headers, "repeatable": True}
+        request = {"files": _parts(batch), "params": query, "headers": headers, "repeatable": True}
         try:
             reply = connection.ask(Predictions, "POST", route("models", model, "predict"), **request)
         except Unreadable as error:
@@ -52,7 +51,7 @@ def describe(
     """One request, since the bands and the intensity range are learnt from all the images together."""
     images = [each for batch in load_batches(list_images(sources), masks) for each in batch]
     reply = connection.ask(
-        Vectors, "POST", route("features"), files=parts_of(images), params=query, repeatable=True
+        Vectors, "POST", route("features"), files=_parts(images), params=query, repeatable=True
     )
     return reply.model_copy(update={"images": _named(reply.images, images)})
 
@@ -62,3 +61,10 @@ def _named(answers: Sequence[Answer], batch: Sequence[Loaded]) -> list[Answer]:
     return [
         answer.model_copy(update={"file": sent.file}) for answer, sent in zip(answers, batch, strict=True)
     ]
+
+
+def _parts(batch: Sequence[Loaded]) -> list[tuple[str, tuple[str, bytes]]]:
+    parts = [("file", (each.file or f"Image {n}", each.content)) for n, each in enumerate(batch)]
+    if any(each.mask for each in batch):
+        parts += [("mask", ("mask", each.mask or b"")) for each in batch]
+    return parts

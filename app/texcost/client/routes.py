@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -17,13 +17,13 @@ from texcost.client.answering import Progress
 from texcost.client.connection import Connection, ReplyType, given, route
 from texcost.client.details import Caller, ModelDetails, Uploaded
 from texcost.client.jobs import Pending, watch
-from texcost.client.sources import Source, Sources, content_of, feature_query
 from texcost.client.uploading import Uploader
 from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput
 from texcost.imaging.layout import LayoutOptions
-from texcost.model.answers import Vectors
+from texcost.imaging.sources import Source, Sources, content_of, name_of, opened, require_mask
+from texcost.model.answers import Predictions, Vectors, feature_query
 from texcost.named import explain
 from texcost.service import replies
 from texcost.service.replies import Dataset, DatasetImage, Job, Kind, Role, State
@@ -142,6 +142,11 @@ class Client:
     def delete_costs(self, name: str) -> None:
         self._send("DELETE", route("cost-matrices", name))
 
+    def cost_grid(self, costs: Costs, classes: Sequence[str]) -> replies.CostGrid:
+        """Costs in any form, written out as the whole matrix for these classes."""
+        body = _body(costs=costs, classes=classes)
+        return self._ask(replies.CostGrid, "POST", route("previews", "costs"), json=body, repeatable=True)
+
     def descriptors(self) -> list[replies.DescriptorEntry]:
         return list(self._pages(replies.DescriptorEntry, route("descriptors")))
 
@@ -159,7 +164,7 @@ class Client:
         masks: Sequence[Source | None] | None = None,
         frame: int | None = None,
         progress: Progress | None = None,
-    ) -> replies.Predictions:
+    ) -> Predictions:
         """Decide on paths, folders, files' bytes or RGB arrays. One that cannot be used gets a `Failure`."""
         if not isinstance(costs, str | None):
             raise InvalidInput("Prediction takes a stored cost matrix's name. Store these with put_costs.")
@@ -178,6 +183,11 @@ class Client:
     ) -> Vectors:
         query = feature_query(descriptors, colour, intensity_range, frame)
         return answering.describe(self._connection, images, masks, query)
+
+    def preview_file(self, image: Source, size: int | None = None, frame: int | None = None) -> bytes:
+        """A PNG of an image as the server reads it."""
+        request: dict[str, Any] = {"params": {"size": size, "frame": frame}, "content": content_of(image)}
+        return self._send("POST", route("previews"), repeatable=True, **request).content
 
     # Starting jobs. `options` are the other fields of the route's body, and `idempotency_key`.
 
@@ -201,6 +211,24 @@ class Client:
 
     def export_features(self, dataset: str, **options: Any) -> Pending[replies.Exported]:
         return self._start(replies.Exported, route("datasets", dataset, "features"), **options)
+
+    def map(
+        self,
+        model: str,
+        image: Source,
+        *,
+        mask: Source | None = None,
+        idempotency_key: str | None = None,
+        **options: str | int | None,
+    ) -> Pending[replies.Mapped]:
+        """Decide on the tiles of a large image. `options` are `tile`, `stride`, `costs` and `frame`."""
+        with ExitStack() as cleanup:
+            parts = {"file": (name_of(image) or "image", cleanup.enter_context(opened(image)))}
+            if mask is not None:
+                parts["mask"] = "mask", cleanup.enter_context(opened(mask))
+                require_mask(image, parts["mask"][1].read(1))
+            path = route("models", model, "map")
+            return self._submit(replies.Mapped, path, idempotency_key, files=parts, params=options)
 
     def _start(
         self, kind: type[ReplyType], path: str, idempotency_key: str | None = None, **body: Any

@@ -14,11 +14,11 @@ from tempfile import TemporaryFile, gettempdir
 from texcost.client.answering import Progress
 from texcost.client.connection import Connection, route
 from texcost.client.details import Uploaded
-from texcost.client.sources import files_under
 from texcost.errors import InvalidInput, NotFound
 from texcost.imaging.label_table import IMAGE_SUFFIX, LabelRow
 from texcost.imaging.layout import LabelledFile, Layout, LayoutOptions, lay_out
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.sources import files_under
 from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked, Upload, unpack
 from texcost.service.batch import in_batches, nothing_added, write_batch
 from texcost.service.replies import Dataset, DatasetImage, Ingested

@@ -1,6 +1,10 @@
 """What is said of each image that is sent along: its decision, its vector, or why it has none."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
 
 from texcost.errors import Unreadable
 from texcost.evaluation.result import Result
@@ -32,6 +36,17 @@ class Failure(Result):
     error: str
 
 
+class Predictions(Result):
+    model: str
+    version: int
+    model_sha256: str
+    costs: str | None
+    """The stored cost matrix and its version, or null if the costs had no name."""
+    request_id: str
+    predictions: list[Prediction | Failure]
+    """In the order of the files."""
+
+
 class Vector(Result):
     file: str | None
     values: list[float]
@@ -58,3 +73,18 @@ def require_an_answer(answers: Sequence[object]) -> None:
     if len(failures) == len(answers):
         message = " ".join(f"{each.file or 'The body'}: {each.error}" for each in failures[:5])
         raise Unreadable(message, [each.error for each in failures])
+
+
+def feature_query(
+    descriptors: Any, colour: str | None, intensity_range: tuple[float, float] | None, frame: int | None
+) -> dict[str, Any]:
+    """The options of a request for vectors, in the form that a URL's query takes."""
+    choices = [descriptors] if isinstance(descriptors, str | Mapping) else descriptors
+    ends = [np.format_float_positional(float(end), trim="-") for end in intensity_range or ()]
+    query = {
+        "descriptor": [each if isinstance(each, str) else json.dumps(dict(each)) for each in choices],
+        "colour": colour,
+        "intensity_range": ",".join(ends) or None,
+        "frame": frame,
+    }
+    return {name: value for name, value in query.items() if value is not None}

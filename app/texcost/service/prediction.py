@@ -5,10 +5,9 @@ from functools import partial
 
 from texcost.errors import LimitExceeded
 from texcost.model.answering import FeatureOptions, Submitted, decide_files, describe_files
-from texcost.model.answers import Vectors, require_an_answer
+from texcost.model.answers import Predictions, Vectors, require_an_answer
 from texcost.service import costs, models
 from texcost.service.core import Service
-from texcost.service.replies import Predictions
 
 
 def predict(

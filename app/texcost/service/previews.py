@@ -10,24 +10,14 @@ from texcost.model.answering import Submitted, read_within
 from texcost.service import costs
 from texcost.service.core import Service
 from texcost.service.costs import CostChoice
-from texcost.service.vocabulary import Reply, Request
+from texcost.service.replies import CostGrid
+from texcost.service.vocabulary import Request
 
 
 class GridRequest(Request):
     costs: CostChoice
     classes: list[Label] = Field(min_length=2, max_length=MAX_CLASSES)
     """The classes to price, in the order wanted."""
-
-
-class CostGrid(Reply):
-    classes: list[str]
-    matrix: list[list[float]]
-    """Every cost, as `matrix[true][predicted]`."""
-    review: float | None
-    priors: dict[str, float]
-    min_recall: dict[str, float]
-    dearest_mistake: str
-    warnings: list[str]
 
 
 def picture(service: Service, file: Submitted, frame: int | None, size: int) -> bytes:

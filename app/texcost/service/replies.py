@@ -9,8 +9,8 @@ from texcost.evaluation.scores import Scores
 from texcost.evaluation.significance import CostDifference
 from texcost.imaging.intake import Intake
 from texcost.imaging.uploads import Skipped
-from texcost.model.answers import Failure, Prediction
 from texcost.model.report import Grouping
+from texcost.model.tile_map import FailedTile, Summary, Tile
 from texcost.service.vocabulary import Created, Reply
 
 Role = Literal["predict", "train", "admin"]
@@ -168,17 +168,6 @@ class Rescored(Reply):
     dearest_mistake: str
 
 
-class Predictions(Reply):
-    model: str
-    version: int
-    model_sha256: str
-    costs: str | None
-    """The stored cost matrix and its version, or null if the costs had no name."""
-    request_id: str
-    predictions: list[Prediction | Failure]
-    """In the order of the files."""
-
-
 class Job(Created):
     id: str
     kind: Kind
@@ -246,6 +235,33 @@ class Compared(Comparison):
     costs: str | None
     grouping: Grouping
     notes: list[str]
+
+
+class Provenance(Reply):
+    file: str | None
+    sha256: str
+    """Of the image's file."""
+    model: str
+    version: int
+    model_sha256: str
+    costs: str | None
+
+
+class Mapped(Provenance):
+    summary: Summary
+    tiles: list[Tile | FailedTile] | None
+    """Null where there are too many. `map.json` always has them."""
+
+
+class CostGrid(Reply):
+    classes: list[str]
+    matrix: list[list[float]]
+    """Every cost, as `matrix[true][predicted]`."""
+    review: float | None
+    priors: dict[str, float]
+    min_recall: dict[str, float]
+    dearest_mistake: str
+    warnings: list[str]
 
 
 class Key(Created):

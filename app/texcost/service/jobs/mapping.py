@@ -12,7 +12,6 @@ from texcost.imaging.image import Window
 from texcost.imaging.large import open_large
 from texcost.model.answering import Submitted
 from texcost.model.grid import Grid
-from texcost.model.tile_map import FailedTile, Summary, Tile
 from texcost.model.tiling import Part, assemble, map_piece, plan_grid
 from texcost.service import costs, models
 from texcost.service.core import Service
@@ -20,8 +19,8 @@ from texcost.service.costs import ChosenCosts
 from texcost.service.jobs import ledger
 from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.running import Next, Running, call
-from texcost.service.replies import Job
-from texcost.service.vocabulary import Reference, Reply, Request, split_reference
+from texcost.service.replies import Job, Mapped, Provenance
+from texcost.service.vocabulary import Reference, Request, split_reference
 
 MOST_LISTED_TILES = 10_000
 _MOST_LISTED_VALUES = 400_000
@@ -39,22 +38,6 @@ class MapRequest(Request):
     """Decide under this cost matrix, not the model's own."""
     frame: int | None = Field(default=None, ge=0)
     """Which page or frame to use, from 0."""
-
-
-class Provenance(Reply):
-    file: str | None
-    sha256: str
-    """Of the image's file."""
-    model: str
-    version: int
-    model_sha256: str
-    costs: str | None
-
-
-class Mapped(Provenance):
-    summary: Summary
-    tiles: list[Tile | FailedTile] | None
-    """Null where there are too many. `map.json` always has them."""
 
 
 class _Details(BaseModel):

@@ -1,13 +1,12 @@
-"""The caller's folders, files, bytes and arrays, as what is sent."""
+"""The caller's folders, files, bytes and arrays, as files to answer for."""
 
 import io
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +64,7 @@ def load_batches(images: Sequence[Source], masks: Sequence[Source | None] | None
     batch: list[Loaded] = []
     size = 0
     for image, mask in zip(images, masks or [None] * len(images), strict=True):
-        batch.append(load(image, mask))
+        batch.append(_load(image, mask))
         size += len(batch[-1].content)
         if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
             yield batch
@@ -74,45 +73,35 @@ def load_batches(images: Sequence[Source], masks: Sequence[Source | None] | None
         yield batch
 
 
-def load(image: Source, mask: Source | None) -> Loaded:
-    loaded = Loaded(
-        os.fsencode(image).decode(errors="backslashreplace") if isinstance(image, str | PathLike) else None,
-        content_of(image),
-        None if mask is None else content_of(mask),
+def _load(image: Source, mask: Source | None) -> Loaded:
+    content = None if mask is None else require_mask(image, content_of(mask))
+    return Loaded(name_of(image), content_of(image), content)
+
+
+def require_mask(image: Source, content: bytes) -> bytes:
+    """An empty part means no mask, so an empty file would get an answer for the whole image."""
+    if not content:
+        raise InvalidInput(f"The mask of {name_of(image) or 'an image'} is an empty file.")
+    return content
+
+
+def name_of(source: Source) -> str | None:
+    return (
+        os.fsencode(source).decode(errors="backslashreplace") if isinstance(source, str | PathLike) else None
     )
-    if loaded.mask == b"":
-        # The server takes an empty part for no mask, and would answer for the whole image.
-        raise InvalidInput(f"The mask of {loaded.file or 'an image'} is an empty file.")
-    return loaded
 
 
 def content_of(source: Source) -> bytes:
+    with opened(source) as file:
+        return file.read()
+
+
+def opened(source: Source) -> IO[bytes]:
     if isinstance(source, bytes):
-        return source
+        return io.BytesIO(source)
     if type(source) is np.ndarray:
         np.save(buffer := io.BytesIO(), source, allow_pickle=False)
-        return buffer.getvalue()
+        return io.BytesIO(buffer.getvalue())
     if not isinstance(source, str | PathLike):
         raise InvalidInput(f"Give a path, bytes or a plain NumPy array, not {type(source).__name__}.")
-    return Path(source).read_bytes()
-
-
-def parts_of(batch: Sequence[Loaded]) -> list[tuple[str, tuple[str, bytes]]]:
-    parts = [("file", (each.file or f"Image {n}", each.content)) for n, each in enumerate(batch)]
-    if any(each.mask for each in batch):
-        parts += [("mask", ("mask", each.mask or b"")) for each in batch]
-    return parts
-
-
-def feature_query(
-    descriptors: Any, colour: str | None, intensity_range: tuple[float, float] | None, frame: int | None
-) -> dict[str, Any]:
-    choices = [descriptors] if isinstance(descriptors, str | Mapping) else descriptors
-    ends = [np.format_float_positional(float(end), trim="-") for end in intensity_range or ()]
-    query = {
-        "descriptor": [each if isinstance(each, str) else json.dumps(dict(each)) for each in choices],
-        "colour": colour,
-        "intensity_range": ",".join(ends) or None,
-        "frame": frame,
-    }
-    return {name: value for name, value in query.items() if value is not None}
+    return Path(source).open("rb")
