@@ -5,7 +5,8 @@ import sys
 import typer
 
 from texcost.cli import costs, datasets, images, jobs, keys, learning, models, serving
-from texcost.cli.terminal import plain
+from texcost.cli.session import FAILED
+from texcost.cli.terminal import note
 from texcost.errors import TexcostError
 
 app = typer.Typer(
@@ -35,8 +36,10 @@ def main() -> None:
     try:
         app()
     except TexcostError as error:
-        sys.exit(plain(f"texcost: {error}"))
+        note(f"texcost: {error}")
+        sys.exit(FAILED)
     except OSError as error:
         if error.filename is None:
             raise
-        sys.exit(plain(f"texcost: {error.filename}: {error.strerror}."))
+        note(f"texcost: {error.filename}: {error.strerror}.")
+        sys.exit(FAILED)

@@ -27,7 +27,7 @@ def create(
 @command
 def list_keys(session: Session) -> None:
     """List the keys, without their secrets."""
-    session.show(session.client.keys(), views.keys)
+    session.show(session.client.api_keys(), views.keys)
 
 
 @app.command()

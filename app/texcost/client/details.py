@@ -21,6 +21,7 @@ class ModelDetails(Version):
     descriptors: list[dict[str, Any]]
     descriptor_versions: list[int]
     intake: Intake
+    usual_side: int
     costs: CostSpec
     costs_name: str | None
     seed: int

@@ -297,7 +297,7 @@ class Client:
     def create_key(self, name: str, role: Role) -> replies.NewKey:
         return self._ask(replies.NewKey, "POST", route("keys"), json={"name": name, "role": role})
 
-    def keys(self) -> list[replies.Key]:
+    def api_keys(self) -> list[replies.Key]:
         return list(self._pages(replies.Key, route("keys")))
 
     def revoke_key(self, name: str) -> None:

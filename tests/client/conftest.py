@@ -1,0 +1,9 @@
+import pytest
+
+import texcost
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with texcost.Client(server.url, server.key) as connected:
+        yield connected
