@@ -137,7 +137,6 @@ def test_a_wrong_option_is_named(http, name, options, cause):
 
 def test_pixels_go_when_the_last_dataset_that_holds_them_does(server, http, name):
     content = png(int(name[5:], 16))
-    blob = server.data / "blobs" / hashlib.sha256(content).hexdigest()
     for dataset in name, f"{name}-2":
         answer(upload(http, dataset, {"1.png": content}, label="a"))
     assert http.delete(f"/datasets/{name}").status_code == 204
@@ -147,6 +146,6 @@ def test_pixels_go_when_the_last_dataset_that_holds_them_does(server, http, name
         cv2.imdecode(np.frombuffer(preview, np.uint8), 0).tobytes()
         == cv2.imdecode(np.frombuffer(content, np.uint8), 0).tobytes()
     )
-    assert blob.exists()
+    (blob,) = server.data.glob(f"blobs/{hashlib.sha256(content).hexdigest()}*")
     assert http.delete(f"/datasets/{name}-2/images/{image['id']}").status_code == 204
     assert not blob.exists()

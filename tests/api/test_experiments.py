@@ -48,7 +48,8 @@ def test_cached_features_need_no_pixels_and_new_images_cost_only_themselves(serv
     request = {"dataset": name, "method": "cs-tree"}
     run_job(http, f"/models/{name}/train", request)
     for content in old.values():
-        (server.data / "blobs" / sha256(content).hexdigest()).write_bytes(b"no longer an image")
+        (blob,) = server.data.glob(f"blobs/{sha256(content).hexdigest()}*")
+        blob.unlink()
     answer(
         http.post(
             f"/datasets/{name}/images", files={"file": swatch_png("sound", base + 9)}, data={"label": "sound"}

@@ -95,7 +95,9 @@ def test_a_file_that_expands_past_the_limit_is_refused(file):
 def test_offline_prediction_takes_other_costs_and_names_a_bad_file(file, tmp_path):
     model = texcost.Model.load(file)
     (found,) = model.predict(swatch_png("sound", 100), costs={"class_costs": {"worn": 1e12}})
-    assert (found.label, found.likeliest) == ("worn", "sound")
+    (usual,) = model.predict(swatch_png("sound", 100))
+    assert found.label == "worn" != usual.label
+    assert found.probabilities == usual.probabilities
     (tmp_path / "empty.png").touch()
     with pytest.raises(InvalidInput, match=r"empty\.png"):
         model.predict([swatch_png("sound", 100), tmp_path / "empty.png"])
