@@ -3,9 +3,8 @@
 import shlex
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from texcost.cli.swatches import COSTS, archive, swatch_png
+from texcost.cli.swatches import COSTS, write_samples
 from texcost.cli.terminal import note
 from texcost.client import Client
 from texcost.errors import TexcostError
@@ -13,11 +12,11 @@ from texcost.service.settings import Settings
 
 
 def run_demo(url: str, key: str | None, settings: Settings) -> None:
-    sample = settings.data_dir.absolute() / "cracked.png"
-    sample.write_bytes(swatch_png("cracked", seed=1000))
+    samples = write_samples(settings.data_dir.absolute() / "samples")
+    sample = samples / "tile.png"
     try:
         with Client(url, key, trust_env=False) as client:
-            _train(client)
+            _train(client, samples)
             prediction = client.predict("demo", sample).predictions[0]
     except TexcostError as error:
         note(f"The demo stopped: {error}")
@@ -33,7 +32,7 @@ def run_demo(url: str, key: str | None, settings: Settings) -> None:
     )
 
 
-def _train(client: Client) -> None:
+def _train(client: Client, samples: Path) -> None:
     print("Waiting for the kernels. The first start compiles them, which takes a minute.", flush=True)
     while not client.ready():
         time.sleep(0.25)
@@ -41,8 +40,6 @@ def _train(client: Client) -> None:
         "Training the model 'demo' on generated fabric, where a missed crack is the dearest mistake.",
         flush=True,
     )
-    with TemporaryDirectory() as folder:
-        (images := Path(folder, "fabric.zip")).write_bytes(archive())
-        client.upload("demo", images)
+    client.upload("demo", samples / "tiles.zip")
     client.put_costs("demo", COSTS)
     client.train("demo", "demo", costs="demo", split="default", promote=True).result()

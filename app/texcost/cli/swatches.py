@@ -2,15 +2,22 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import cv2
 import numpy as np
+
+from texcost.arrays import Bytes
 
 CLASSES = ("cracked", "sound", "stained", "worn")
 COSTS = {"default": 1, "class_costs": {"cracked": 10}}
 
 
 def swatch_png(label: str, seed: int, side: int = 64) -> bytes:
+    return cv2.imencode(".png", _swatch(label, seed, side))[1].tobytes()
+
+
+def _swatch(label: str, seed: int, side: int = 64) -> Bytes:
     rng = np.random.default_rng([CLASSES.index(label), seed])
     row, column = np.mgrid[:side, :side] * rng.uniform(0.8, 1.1) + rng.uniform(0, 7, (2, 1, 1))
     weave = np.sin(row) * np.sin(column) * rng.uniform(*(8, 24) if label == "worn" else (20, 45))
@@ -22,7 +29,8 @@ def swatch_png(label: str, seed: int, side: int = 64) -> bytes:
         path = side / 2 + np.cumsum(rng.normal(rng.uniform(-4, 4, 2), 3, (6, 2)), axis=0)
         crack = cv2.polylines(np.zeros((side, side), np.uint8), [path.astype(np.int32)], False, 1)
         pixels -= rng.uniform(35, 90) * crack
-    return cv2.imencode(".png", pixels.clip(0, 255).astype(np.uint8))[1].tobytes()
+    swatch: Bytes = pixels.clip(0, 255).astype(np.uint8)
+    return swatch
 
 
 def archive(per_class: int = 60) -> bytes:
@@ -34,3 +42,16 @@ def archive(per_class: int = 60) -> bytes:
                 side = "test" if seed % 4 == 3 else "train"
                 file.writestr(f"{side}/{label}/{label}-{seed:03}.png", swatch_png(label, seed))
     return buffer.getvalue()
+
+
+def write_samples(folder: Path) -> Path:
+    """The files that the README and the tutorial use."""
+    folder.mkdir(exist_ok=True)
+    (folder / "tiles.zip").write_bytes(archive())
+    (folder / "costs.csv").write_text("class,cost\ncracked,10\n")
+    (folder / "tile.png").write_bytes(swatch_png("cracked", seed=1000))
+    faults = {9: "cracked", 20: "stained", 21: "stained", 26: "worn"}
+    swatches = [_swatch(faults.get(place, "sound"), 2000 + place) for place in range(32)]
+    roll = np.block([swatches[start : start + 8] for start in range(0, 32, 8)])
+    (folder / "roll.png").write_bytes(cv2.imencode(".png", roll)[1].tobytes())
+    return folder
