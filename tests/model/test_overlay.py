@@ -6,11 +6,18 @@ from texcost.model.overlay import draw, styles
 from texcost.model.tile_map import answer_type
 
 
-def drawn(classes):
+def drawn(classes, backdrop=None):
     answers = np.zeros(len(classes), answer_type(len(classes)))
     answers["number"] = answers["labels"] = np.arange(len(classes))
     grid = Grid(8, 8 * len(classes), 8, 8)
-    return read_image(draw(grid, classes, answers, [], np.zeros(grid.backdrop_shape, np.float32))).pixels
+    backdrop = np.zeros(grid.backdrop_shape) if backdrop is None else backdrop
+    return read_image(draw(grid, classes, answers, [], backdrop.astype(np.float32))).pixels
+
+
+def test_a_class_keeps_its_colour_over_black_and_over_white():
+    picture = drawn(["a", "b"], np.repeat([[0, 255]] * 8, 8, axis=1))
+    for column, style in zip((160, 480), styles(np.ones(2)), strict=True):
+        assert np.abs(picture[160, column].astype(int) - style.colour).max() <= 15
 
 
 def test_32_classes_keep_styles_of_their_own_and_beyond_that_the_commonest_do():

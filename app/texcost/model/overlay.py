@@ -29,7 +29,8 @@ _COLOURS: tuple[Colour, ...] = (
 _HATCHES: tuple[Pattern, ...] = (lambda y, x: x + y == 5, lambda y, _: y == 0, lambda _, x: x == 0)
 _STYLES = len(_COLOURS) * (1 + len(_HATCHES))
 _OTHER, _INK, _FAINT_INK, _PAPER = (140, 140, 140), (20, 20, 20), (95, 95, 95), (255, 255, 255)
-_TINT = 0.6
+_RELIEF, _RELIEF_SIDE = 0.4, 15
+"""How much of the image's detail shows through a colour, and the size of the largest such detail."""
 _MARGIN, _LINE, _SWATCH, _TEXT_SIZE, _MOST_LETTERS = 20, 32, 24, 16, 48
 
 
@@ -117,11 +118,12 @@ def _stretched(backdrop: NDArray[np.float32]) -> Bytes:
 
 def _tinted(gray: Bytes, decided: NDArray[np.uint16], chosen: list[Style]) -> Bytes:
     """`decided` holds each pixel's class plus 1, or 0 for none."""
+    # Plain blending would make dark blue on bright tissue look like light blue on dark tissue.
+    detail = cv2.addWeighted(gray, 1, cv2.blur(gray, (_RELIEF_SIDE, _RELIEF_SIDE)), -0.75, 96)
     levels = np.arange(256)[:, None]
-    shades = [levels.repeat(3, axis=1), *(_TINT * np.array(s.colour) + (1 - _TINT) * levels for s in chosen)]
-    picture: Bytes = (
-        np.concatenate(shades).astype(np.uint8).take(decided.astype(np.int32) * 256 + gray, axis=0)
-    )
+    shades = [levels.repeat(3, axis=1), *(style.colour + _RELIEF * (levels - 128) for style in chosen)]
+    places = decided.astype(np.int32) * 256 + np.where(decided, detail, gray)
+    picture: Bytes = np.concatenate(shades).clip(0, 255).astype(np.uint8).take(places, axis=0)
     hatches = np.array([0, *(style.hatch for style in chosen)], np.uint8)
     for hatch in np.unique(hatches)[1:].tolist():
         picture[(hatches[decided] == hatch) & _pattern(gray.shape, 6, _HATCHES[hatch - 1])] = _PAPER
@@ -148,7 +150,7 @@ def _mark_failure(picture: Bytes, where: Bools) -> None:
 
 def _swatch(style: Style) -> Bytes:
     return _tinted(
-        np.full((_SWATCH, _SWATCH), 150, np.uint8), np.ones((_SWATCH, _SWATCH), np.uint16), [style]
+        np.full((_SWATCH, _SWATCH), 128, np.uint8), np.ones((_SWATCH, _SWATCH), np.uint16), [style]
     )
 
 
