@@ -1,5 +1,7 @@
 """What commands have in common: their server, their form of output, and their exit codes."""
 
+import atexit
+import gc
 import inspect
 import json
 from collections.abc import Callable, Iterable
@@ -74,6 +76,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**options: Any) -> None:
+        # A short command's objects are mostly its imports, so searching them for cycles is time lost.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         function(Session(**{name: options.pop(name) for name in common}), **options)
 
     run.__signature__ = inspect.Signature([*own, *common.values()])  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
 """Resampling of whole groups, since the images of one patient, slide or part succeed or fail together."""
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+import scipy  # It loads `special` on first use, which prediction never makes.
 
 from texcost.arrays import Floats, Ints
 
@@ -34,7 +34,7 @@ def resample_new(totals: Floats, rng: np.random.Generator) -> Floats:
 
 def percentiles(draws: Floats, groups: int) -> tuple[float, float]:
     """Hesterberg's expanded percentile interval, which widens for few groups as Student's t does."""
-    tail = ndtr(np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, LEVEL / 2))
+    tail = scipy.special.ndtr(np.sqrt(groups / (groups - 1)) * scipy.special.stdtrit(groups - 1, LEVEL / 2))
     low, high = np.quantile(draws, [tail, 1 - tail])
     return float(low), float(high)
 

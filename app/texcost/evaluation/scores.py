@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+import scipy  # It loads `special` on first use, which prediction never makes.
 
 from texcost.arrays import Bools, Floats, Ints
 from texcost.costs.decision import DecisionRule, Decisions
@@ -191,7 +191,7 @@ def _typical_mistake(outcomes: Outcomes, rule: DecisionRule) -> float:
 def _recall(found: int, images: int) -> Recall:
     if not images:
         return Recall(value=None, low=0, high=1, images=0)
-    z = ndtri(1 - LEVEL / 2)
+    z = scipy.special.ndtri(1 - LEVEL / 2)
     centre = (found + z * z / 2) / (images + z * z)
     reach = z * np.sqrt(found * (images - found) / images + z * z / 4) / (images + z * z)
     value = found / images

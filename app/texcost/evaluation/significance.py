@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.special import bdtr, fdtrc, ndtr
+import scipy  # It loads `special` on first use, which prediction never makes.
 
 from texcost.arrays import Bools, Floats, Ints
 from texcost.evaluation.bootstrap import LEVEL, group_totals, percentiles, resample
@@ -36,13 +36,13 @@ def combined_f_test(differences: Floats) -> tuple[float | None, float]:
     if spread < _ROUNDING**2:
         return None, 0.0
     statistic = float(np.sum(scaled**2) / spread)
-    return statistic, float(fdtrc(10, 5, statistic))
+    return statistic, float(scipy.special.fdtrc(10, 5, statistic))
 
 
 def mcnemar(first_right: Bools, second_right: Bools) -> float:
     """The p of McNemar's exact test, for independent images that were each tested once."""
     only = np.count_nonzero(first_right & ~second_right), np.count_nonzero(second_right & ~first_right)
-    return min(1.0, 2 * float(bdtr(min(only), sum(only), 0.5)))
+    return min(1.0, 2 * float(scipy.special.bdtr(min(only), sum(only), 0.5)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -95,4 +95,4 @@ def _sign_flip_p(gaps: Floats) -> float:
         return 1.0
     scaled = gaps / np.abs(gaps).max()
     z = max(abs(scaled.sum()) - np.abs(scaled).min(), 0) / np.linalg.norm(scaled)
-    return max(2 * float(ndtr(-z)), 2.0 ** (1 - len(gaps)))
+    return max(2 * float(scipy.special.ndtr(-z)), 2.0 ** (1 - len(gaps)))
