@@ -17,6 +17,7 @@ DESCRIPTORS = {name: {"name": name} for name in ("lbp", "glcm", "haralick")} | {
     name: {"name": name, **AUTHORS} for name in ("bit", "ebit")
 }
 METHODS = ("xgboost", "hist-boosting", "lightgbm", "super-learner", "knn", "svm")
+RUNS = 10
 ARCHIVES = {
     "kth-tips": "kth-tips/images.zip",
     "outex": "Outex_TC_00024.zip",
@@ -44,7 +45,7 @@ class Experiment:
 EXPERIMENTS = {
     "kth-tips": Experiment(
         "kth-tips",
-        {"test_fraction": 0.3, "repeats": 10},
+        {"test_fraction": 0.3, "repeats": RUNS},
         {"knn": {"k": 1}, "svm": {"c": 1.7}},
         {
             "lbp": (None, 59.51, 57.18, 64.83, 58.26, 61.78),
@@ -88,13 +89,18 @@ READINGS = {
     for preprocess in (True, False)
 } | {"lbp, riu2, radius 1": {"name": "lbp", "mapping": "riu2", "radii": [1]}}
 
+
+def shuffled(pixels):
+    return np.random.default_rng(0).permutation(pixels.reshape(-1, *pixels.shape[2:])).reshape(pixels.shape)
+
+
 TRANSFORMS = {
     "original": lambda pixels: pixels,
     "90°": np.rot90,
     "180°": lambda pixels: np.rot90(pixels, 2),
     "horizontal": np.fliplr,
     "vertical": np.flipud,
-    "shuffled": lambda pixels: shuffled(pixels),
+    "shuffled": shuffled,
     "50%": lambda pixels: cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
 }
 # Each index of the original and of its half-size copy: in Table 4 (a texture), then in Table 5 (tissue).
@@ -112,16 +118,24 @@ PUBLISHED_INDICES = {
 }
 
 
-def accuracies(http, name, methods, descriptors, out):
+def stored(http, data, dataset):
+    """The dataset's name, once its archive is uploaded."""
+    if http.get(f"/datasets/{dataset}").status_code == 404:
+        upload(http, dataset, [("images.zip", (data / ARCHIVES[dataset]).read_bytes())])
+    return dataset
+
+
+def accuracies(http, name, asked):
     """A job per classifier, so that Holm's correction runs over the descriptors that it compares."""
-    experiment, comparisons = EXPERIMENTS[name], {}
+    experiment, methods, descriptors, comparisons = EXPERIMENTS[name], asked.methods, asked.descriptors, {}
+    protocol = experiment.protocol | ({"repeats": asked.runs} if "repeats" in experiment.protocol else {})
     for method in methods:
         comparisons[method] = compare(
             http,
             [experiment.method(method)],
             [DESCRIPTORS[descriptor] for descriptor in descriptors],
-            dataset=experiment.dataset,
-            protocol=experiment.protocol,
+            dataset=stored(http, asked.data, experiment.dataset),
+            protocol=protocol,
         )
     figures = [
         [
@@ -136,16 +150,16 @@ def accuracies(http, name, methods, descriptors, out):
     beaten = [wins(comparison, "accuracy", descriptors) for comparison in comparisons.values()]
     verdicts = [[name, *(", ".join(column[name]) or "-" for column in beaten)] for name in descriptors]
     show(
-        out,
+        asked.out,
         name,
-        f"### {name}, {json.dumps(experiment.protocol)}",
+        f"### {name}, {json.dumps(protocol)}",
         table(["accuracy, %", *methods], figures),
         table(["more accurate than", *methods], verdicts),
         **comparisons,
     )
 
 
-def readings(http, out):
+def readings(http, data, out):
     """How much hangs on what the paper leaves open, and on the colour that our large sets lack."""
     kth = EXPERIMENTS["kth-tips"]
     methods = {
@@ -154,8 +168,9 @@ def readings(http, out):
         "RBF svm": kth.method("svm") | {"kernel": "rbf"},
     }
 
-    def run(descriptors, **request):
-        return compare(http, methods.values(), descriptors, protocol=kth.protocol, **request)
+    def run(descriptors, dataset, **request):
+        request |= {"dataset": stored(http, data, dataset), "protocol": kth.protocol}
+        return compare(http, methods.values(), descriptors, **request)
 
     comparisons = {
         f"kth-tips: {name}": run([each], dataset="kth-tips") for name, each in READINGS.items()
@@ -166,10 +181,6 @@ def readings(http, out):
     }
     rows = [[name, *map(accuracy, comparison["results"])] for name, comparison in comparisons.items()]
     show(out, "readings", "### Other readings", table(["accuracy, %", *methods], rows), **comparisons)
-
-
-def shuffled(pixels):
-    return np.random.default_rng(0).permutation(pixels.reshape(-1, *pixels.shape[2:])).reshape(pixels.shape)
 
 
 def first_image(path):
@@ -224,22 +235,21 @@ def main():
     }
     for option, names in choices.items():
         parser.add_argument(f"--{option}", nargs="+", choices=names, default=list(names), help="default: all")
+    parser.add_argument("--runs", type=int, default=RUNS, help="how many of the kth-tips splits to run")
     add_output_option(parser)
     arguments = parser.parse_args()
     data, out = arguments.data, arguments.out
     if missing := [str(data / archive) for archive in ARCHIVES.values() if not (data / archive).is_file()]:
         parser.error(f"not found: {', '.join(missing)}")
     with temporary_server() as server, timed(server, "In all"):
-        for dataset, archive in ARCHIVES.items():
-            upload(server.http, dataset, [("images.zip", (data / archive).read_bytes())])
         for name in arguments.tables:
             with timed(server, name):
                 if name == "invariance":
                     invariance(server.http, data, out)
                 elif name == "readings":
-                    readings(server.http, out)
+                    readings(server.http, data, out)
                 else:
-                    accuracies(server.http, name, arguments.methods, arguments.descriptors, out)
+                    accuracies(server.http, name, arguments)
 
 
 if __name__ == "__main__":
