@@ -11,11 +11,14 @@ from texcost.evaluation.result import Result
 from texcost.imaging.intake import Intake
 
 
-class Prediction(Result):
+class _Origin(Result):
     file: str | None
     """The file's name, if it had one."""
     sha256: str | None
     """Of the file's bytes, or of the pixels where an array was given."""
+
+
+class Decision(Result):
     label: str
     """The decision: the class with the least expected cost."""
     likeliest: str
@@ -29,6 +32,10 @@ class Prediction(Result):
     """Whether sending the image to a person is cheaper than any decision."""
     unfamiliar: bool
     """Whether the image lies further from the training images than 99% of held-out ones did."""
+
+
+class Prediction(Decision, _Origin):
+    pass
 
 
 class Failure(Result):

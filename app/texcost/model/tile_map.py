@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from texcost.evaluation.result import Result
 from texcost.model import overlay
+from texcost.model.answers import Decision
 from texcost.model.grid import Grid
 
 _BATCH = 4096
@@ -39,18 +40,9 @@ class _Place(Result):
     height: int
 
 
-class Tile(_Place):
-    """The fields after `coverage` are those of a prediction."""
-
+class Tile(Decision, _Place):
     coverage: float
     """The share of its pixels that lie inside the mask."""
-    label: str
-    likeliest: str
-    expected_cost: float
-    probabilities: dict[str, float]
-    expected_costs: dict[str, float]
-    review: bool
-    unfamiliar: bool
 
 
 class FailedTile(_Place):
