@@ -39,7 +39,7 @@ export async function comparePage({ query }) {
     go("jobs", job.id);
   };
   const fields = [
-    h("div.fields", null, field("Dataset", dataset), costs.element, field("Protocol", protocol)),
+    h("div.fields.wide", null, field("Dataset", dataset), costs.element, field("Protocol", protocol)),
     columns(methods.element, descriptors.element),
     hint("With no descriptor ticked, each method uses its own."),
   ];

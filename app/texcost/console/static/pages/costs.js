@@ -119,7 +119,7 @@ export async function costsPage({ name: asked, query }) {
     heading(`Costs: ${saved ? reference(saved) : name}`, LEAD),
     card(
       null,
-      h("div.fields", null, field("For the classes of", source)),
+      h("div.fields.wide", null, field("For the classes of", source)),
       hint("The quickest start: under “Any miss”, raise the cost of the class that you least want to miss."),
       body,
     ),

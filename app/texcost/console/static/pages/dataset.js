@@ -23,6 +23,8 @@ import { uploader, uploadReport } from "../parts/upload.js";
 
 const [SAMPLES, PAGE, CONFLICTS] = [8, 96, 10];
 
+const GROUPS_ADVICE = "If images share a patient or slide, add them again below with a group pattern";
+
 const imagesOf = (dataset, query) => get(path`/datasets/${dataset}/images`, query);
 const change = (method, dataset, image, json) =>
   call(method, path`/datasets/${dataset}/images/${image.id}`, { json }).then(redraw);
@@ -159,7 +161,11 @@ export async function datasetPage({ name, query }) {
     figures(
       figure("Images", whole(dataset.images)),
       figure("Classes", whole(classes.length)),
-      figure("Groups", dataset.groups ? whole(dataset.groups) : "None given", "Patients, slides or parts"),
+      figure(
+        "Groups",
+        dataset.groups ? whole(dataset.groups) : "None given",
+        dataset.groups ? "Patients, slides or parts" : GROUPS_ADVICE,
+      ),
       figure("Test splits", splits.length ? whole(splits.length) : "None", splits.slice(0, 5).join(", ")),
     ),
     dataset.conflicts > 0 && (await conflictsCard(name)),

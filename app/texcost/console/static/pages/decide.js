@@ -75,6 +75,6 @@ export async function decidePage({ query }) {
     costs.element,
     field("Frame", frame, "For multi-frame files, from 0."),
   ];
-  const choices = h("div.fields", { onchange: () => files.length && decide() }, fields);
+  const choices = h("div.fields.wide", { onchange: () => files.length && decide() }, fields);
   return [title, card(null, choices, dropZone(ZONE, receive)), fault, results];
 }

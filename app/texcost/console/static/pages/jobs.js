@@ -63,11 +63,10 @@ export async function jobListPage({ query }) {
   ];
 }
 
-function stageWords({ state, stage, step, steps }) {
+function stageWords({ state, stage, step }) {
   if (state === "queued") return "Waiting for a free worker";
   const doing = STAGES.get(stage) ?? sentenceCase(stage ?? "starting");
-  if (stage === "search") return `${doing}: generation ${whole(step)}`;
-  return steps > 1 ? `${doing}: ${whole(step)} of ${whole(steps)}` : doing;
+  return stage === "search" ? `${doing}: generation ${whole(step)}` : `${doing}…`;
 }
 
 async function outcome(job) {

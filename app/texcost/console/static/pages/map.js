@@ -43,7 +43,7 @@ export async function mapPage({ query, signal }) {
     field("Stride", stride, "Pixels from one tile to the next. Less than a tile makes them overlap."),
     field("Frame", frame, "For multi-frame files, from 0."),
   );
-  const choices = h("div.fields", null, field("Model", model), costs.element);
+  const choices = h("div.fields.wide", null, field("Model", model), costs.element);
   return [
     title,
     card(null, choices, dropZone(ZONE, receive), status, more("Tiles", tiles)),

@@ -3,8 +3,8 @@
 import { call, get, path, session } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { address, go } from "../lib/navigation.js";
-import { amount, count, exact, moment, percent, probability, quoted, reference, sum } from "../lib/words.js";
-import { bars, calibrationPlot, searchCurve } from "../parts/charts.js";
+import { amount, count, exact, moment, percent, probability, reference, sum } from "../lib/words.js";
+import { bars, calibrationPlot } from "../parts/charts.js";
 import { action, download } from "../parts/controls.js";
 import {
   badge,
@@ -16,21 +16,13 @@ import {
   linkButton,
   more,
   nextStep,
-  notes,
-  notice,
   row,
   scroller,
 } from "../parts/layout.js";
 import { storedPicture } from "../parts/pictures.js";
+import { caveats, searchCard } from "../parts/report.js";
 import { versionsCard } from "../parts/versions.js";
 import { whatIf } from "../parts/what-if.js";
-
-const GROUPING = {
-  given: "Images of one patient, slide or part were held out together.",
-  inferred: "No groups were given, so only near-duplicates were held out together.",
-  none: "No groups were given, so each image was held out by itself.",
-};
-const UNGROUPED = " If several images come from one patient, slide or part, the true cost may be higher.";
 
 function mistakesCard({ dataset, report }) {
   const mistake = (each) =>
@@ -68,16 +60,6 @@ function calibrationCard(scores) {
     ),
   );
 }
-
-const searchCard = (search) =>
-  search?.best.length > 1 &&
-  card(
-    "The search for weights",
-    searchCurve(search),
-    hint(
-      `The solid line is each generation's best, and the dashed one its mean. Why it ended: ${search.stopped}`,
-    ),
-  );
 
 function weightCards(members) {
   if (members.length < 2) return null;
@@ -148,9 +130,6 @@ export async function modelPage({ name }) {
   const { report } = model;
   const [scores, versions] = await Promise.all([report.held_out && whatIf(model), versionsCard(model)]);
   const again = address("train", null, { name: model.name, dataset: model.dataset, costs: model.costs_name });
-  const raised = Object.entries(report.min_recall?.factors ?? {}).map(
-    ([label, by]) => `${quoted(label)} × ${amount(by)}`,
-  );
   return [
     heading(
       [reference(model), model.live ? badge("good", "live") : badge("plain", "not live")],
@@ -159,15 +138,7 @@ export async function modelPage({ name }) {
       session.mayTrain() && linkButton(again, "Train again"),
       nextStep(address("decide", null, { model: reference(model) }), "Decide on an image"),
     ),
-    scores ??
-      notice("warning", "No image could be held out, so nothing is known about how well this model decides."),
-    notice("plain", GROUPING[report.grouping], report.grouping !== "given" && UNGROUPED),
-    raised.length > 0 &&
-      notice(
-        "plain",
-        `To reach the least recall, costs were raised: ${raised.join(", ")}. That adds ${amount(report.min_recall.price)} per image.`,
-      ),
-    notes("plain", report.notes),
+    scores ?? caveats(report),
     mistakesCard(model),
     columns(calibrationCard(report.held_out), searchCard(report.search), weightCards(report.members)),
     versions,

@@ -51,10 +51,13 @@ export async function trainPage({ query }) {
   let suggested = "";
   (dataset.onchange = () => {
     if (name.value === suggested) name.value = suggested = dataset.value;
-    const choices = splitChoices(datasets[dataset.selectedIndex], "All images");
+    const chosen = datasets[dataset.selectedIndex];
     // Test images that the user set aside stay out of training unless they ask otherwise.
-    setChoices(split, choices, choices[1]?.[0]);
+    const usable = Object.keys(chosen.splits).find((key) => chosen.splits[key].train);
+    setChoices(split, splitChoices(chosen, "All images"), usable);
   })();
+
+  dataset.addEventListener("change", () => costs.choose(namesake() ?? costs.control.value));
 
   const train = async () => {
     const job = await post(path`/models/${name.value}/train`, {
@@ -75,7 +78,11 @@ export async function trainPage({ query }) {
     field("Dataset", dataset),
     costs.element,
     field("Model name", name),
-    field("Train on", split, "A split's test images are kept back, for comparing versions later."),
+    field(
+      "Train on",
+      split,
+      "With a split, only its training images are used. The others can test the model later.",
+    ),
   );
   const advanced = more(
     "Method and descriptors",

@@ -1,9 +1,10 @@
 // Lists from which forms choose stored things.
 
-import { address } from "../lib/navigation.js";
-import { count, reference } from "../lib/words.js";
 import { session } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { address } from "../lib/navigation.js";
+import { count, reference } from "../lib/words.js";
+
 import { field, select } from "./controls.js";
 import { empty, nextStep } from "./layout.js";
 
@@ -45,5 +46,9 @@ export function costsField(stored, chosen, none) {
   const say = () => fill(words, known.get(control.value));
   control.addEventListener("change", say);
   say();
-  return { control, element: field("Costs", control, words) };
+  const choose = (value) => {
+    control.value = value;
+    say();
+  };
+  return { control, choose, element: field("Costs", control, words) };
 }

@@ -14,7 +14,7 @@ const shares = (title, given) => {
 };
 
 /**
- * `grid` is a reply of `costGrid`. `onChange` gets the costs once typing pauses.
+ * `grid` is a reply of `costGrid`. `onChange` is called once typing pauses.
  * Gives the `element`, and `costs()`, which throws while a field holds no number.
  */
 export function costEditor(grid, onChange) {
@@ -35,17 +35,16 @@ export function costEditor(grid, onChange) {
   const commonCost = (row) => (new Set(misses(row)).size === 1 ? misses(row)[0] : "");
 
   function subject(row, column) {
-    if (column === ANY) return `Missing ${quoted(classes[row])}, whatever is decided instead`;
+    if (column === ANY) return `Missing ${quoted(classes[row])} in any way`;
     if (column === row) return `Rightly deciding ${quoted(classes[row])}`;
     return `Deciding ${quoted(classes[column])} when the truth is ${quoted(classes[row])}`;
   }
 
   function say(row, column) {
-    const input = inputs[row][column];
-    const cost = numberIn(input);
-    let ending = cost === null ? ": type one cost for the whole row" : ` costs ${exact(cost)}`;
-    if (!input.validity.valid) ending = ": type a number from 0, with a point for decimals";
-    fill(words, `${subject(row, column)}${column === ANY && ending[0] === " " ? "," : ""}${ending}.`);
+    const [input, what] = [inputs[row][column], subject(row, column)];
+    if (!input.validity.valid) fill(words, `${what}: type a number from 0, with a point for decimals.`);
+    else if (!input.value) fill(words, `${what}: type one cost for the whole row.`);
+    else fill(words, `${what} costs ${exact(numberIn(input))}.`);
   }
 
   function shade() {
@@ -121,7 +120,7 @@ export function costEditor(grid, onChange) {
     classTable({ name: "Cost matrix", classes, decisions, cell, last }),
     words,
     h(
-      "div.fields",
+      "div.fields.wide",
       null,
       field("Cost of a review", review, "An image goes to a person where that is cheaper."),
     ),

@@ -33,8 +33,10 @@ export const facts = (pairs) =>
     pairs.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]),
   );
 
-/** Scrolls by keyboard too, when its content is too big. */
-export const scroller = (...children) => h("div.scroller", null, children);
+/** The keyboard can scroll it, through a link or field inside or else by itself. */
+export function scroller(content) {
+  return h("div.scroller", { tabindex: !content.querySelector("a, button, input") && 0 }, content);
+}
 
 /** A heading that starts with "#" marks a column of figures. */
 export function table(headings, rows) {

@@ -12,11 +12,15 @@ export function scoreFigures(scores) {
   const { cost, cost_interval: interval, saving } = scores;
   const line = whisker(cost, interval, 1.15 * interval[1] || 1);
   const gain = saving
-    ? `Weighing the costs ${saving > 0 ? "saves" : "adds"} ${amount(Math.abs(saving))}`
-    : "The same";
+    ? `${saving > 0 ? "saves" : "adds"} ${amount(Math.abs(saving))} per image`
+    : "changes nothing";
   return figures(
     figure("Cost per image", amount(cost), [line, `95% interval: ${range(interval)}`]),
-    figure("Taking the likeliest class", amount(scores.likeliest_cost), `${gain} per image`),
+    figure(
+      "If the likeliest class were always taken",
+      amount(scores.likeliest_cost),
+      `Weighing the costs ${gain}`,
+    ),
     figure(
       "Accuracy",
       percent(scores.accuracy),

@@ -60,7 +60,7 @@ function evaluationForm(model, datasets) {
       "Each version's own figure is under its own costs and images. This is the fair test, under one set of costs.",
     ),
     row(boxes.map((box) => tick(box, box.value))),
-    h("div.fields", null, field("Dataset", dataset), field("Images", split)),
+    h("div.fields.wide", null, field("Dataset", dataset), field("Images", split)),
   );
 }
 

@@ -6,10 +6,9 @@ import { address, redraw } from "../lib/navigation.js";
 import { count, reference } from "../lib/words.js";
 import { field, form, latestOnly, nameInput } from "./controls.js";
 import { costEditor } from "./cost-editor.js";
-import { card, columns, hint, link, notice } from "./layout.js";
+import { card, hint, link, notice } from "./layout.js";
+import { caveats } from "./report.js";
 import { confusion, decisionsMoved, scoreFigures } from "./scores.js";
-
-const MOST_SIDE_BY_SIDE = 8;
 
 function saver(model, editor) {
   const [name, done] = [nameInput(`${model.name}-tuned`), h("div", { role: "status" })];
@@ -34,7 +33,7 @@ export async function whatIf(model) {
 
   function show({ costs, held_out: scores, dearest_mistake }) {
     const moved = decisionsMoved(scores, own);
-    const back = h("button", { onclick: redraw }, "Back to the model's costs");
+    const back = h("button.quiet", { onclick: redraw }, "Back to the model's costs");
     const words = moved
       ? `At least ${count(moved, "held-out decision")} moved.`
       : "The counts are as they were.";
@@ -49,15 +48,13 @@ export async function whatIf(model) {
   }
 
   const editor = costEditor(grid, latestOnly(fault, rescore, show));
-  fill(headline, scoreFigures(own));
+  fill(headline, notice("plain", "Under the model's own costs. ", grid.dearest_mistake), scoreFigures(own));
   fill(matrix, confusion(own, grid.matrix));
   fill(saving, session.mayTrain() && saver(model, editor));
   const help = hint(
     "Change a cost, and the decisions move. Nothing is retrained, and the model stays as it is.",
   );
-  const cards = [
-    card("Decisions on held-out images", matrix),
-    card("Try other costs", editor.element, help, fault, movement, saving),
-  ];
-  return [headline, model.classes.length > MOST_SIDE_BY_SIDE ? cards : columns(cards)];
+  const decisions = card("Decisions on held-out images", matrix, movement);
+  const costs = card("Try other costs", editor.element, help, fault, saving);
+  return [headline, caveats(model.report), h("div.beside", null, decisions, costs)];
 }

@@ -75,7 +75,7 @@ export async function mapResult({ id, result }) {
       figure(
         "Unfamiliar",
         percent(counts.unfamiliar / counts.decided),
-        "Far above 1%, do not rely on the map",
+        "About 1% is usual. With many more, do not rely on the map",
       ),
     ),
     card(
