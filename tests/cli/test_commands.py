@@ -71,6 +71,8 @@ def test_from_a_folder_to_a_decision(run, name):
     run(f"models promote {name}@2")
     assert f"{name}@2 (live): cs-tree on lbp" in run(f"models show {name}").out
     assert "Held-out cost" in run(f"models rescore {name} costs.json").out
+    assert "costs 7" in run(f"""models rescore {name} '{{"default": 7}}'""").out
+    assert "costs put" in run(f"predict {name} fabric --costs costs.json", 1).err
     run(f"models export {name}")
     assert run(f"models import {name} {name}-2.texcost --json")["version"] == 3
     assert len(run(f"predict {name} fabric/test").out.splitlines()) == 1 + 12

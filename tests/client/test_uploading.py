@@ -126,8 +126,8 @@ def test_only_files_that_were_meant_to_count_have_failed(client, name, tmp_path)
 
 
 def test_loose_images_an_archive_and_a_table_alone(client, name, tmp_path):
-    write(tmp_path, images("a/1.png b/2.png c/d/3.png") | {"new.csv": b"file,label\n2.png,a\n"})
-    assert client.upload(name, tmp_path / "a/1.png", tmp_path / "b/2.png").classes == {"a": 1, "b": 1}
+    write(tmp_path, images("a/1 b/2.png c/d/3.png") | {"new.csv": b"file,label\n2.png,a\n"})
+    assert client.upload(name, tmp_path / "a/1", tmp_path / "b/2.png").classes == {"a": 1, "b": 1}
     packed = shutil.make_archive(tmp_path / "more", "gztar", tmp_path / "c")
     assert client.upload(name, packed).classes == {"a": 1, "b": 1, "d": 1}
     assert client.upload(name, tmp_path / "new.csv").classes == {"a": 2, "d": 1}

@@ -155,8 +155,8 @@ def map_image(
 
 
 def _stored(costs: str | None) -> str | None:
-    if isinstance(costs_choice(costs), Path):
-        raise InvalidInput(f"A server decides under stored costs. First run: texcost costs put NAME {costs}")
+    if costs_choice(costs) != costs:
+        raise InvalidInput("A server decides under stored costs. First run: texcost costs put NAME FILE")
     return costs
 
 

@@ -35,7 +35,7 @@ def rescore(
     costs: Annotated[str, typer.Argument(help="A stored cost matrix's name, or a JSON or CSV file.")],
 ) -> None:
     """Show how the held-out images would be decided under other costs."""
-    result = session.client.rescore(model, costs_choice(costs) or costs)
+    result = session.client.rescore(model, costs_choice(costs))
     session.show(result, lambda each: [each.dearest_mistake, *views.scores(each.held_out)])
 
 

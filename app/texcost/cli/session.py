@@ -102,8 +102,11 @@ def is_file(argument: str, *suffixes: str) -> bool:
     return "/" in argument or argument.lower().endswith(suffixes)
 
 
-def costs_choice(argument: str | None) -> str | Path | None:
-    return Path(argument) if argument and is_file(argument, ".csv", ".tsv", ".txt", ".json") else argument
+def costs_choice(argument: str | None) -> Any:
+    """A stored matrix's name, a `Path`, or typed JSON parsed."""
+    costs = argument and choice(argument)
+    suffixes = ".csv", ".tsv", ".txt", ".json", ".xls", ".xlsx", ".ods"
+    return Path(costs) if isinstance(costs, str) and is_file(costs, *suffixes) else costs
 
 
 def choice(argument: str) -> Any:

@@ -15,11 +15,12 @@ from texcost.client.answering import Progress
 from texcost.client.connection import Connection, route
 from texcost.client.details import Uploaded
 from texcost.errors import InvalidInput, NotFound
-from texcost.imaging.label_table import IMAGE_SUFFIX, LabelRow
+from texcost.imaging.label_table import LabelRow
 from texcost.imaging.layout import LabelledFile, Layout, LayoutOptions, lay_out
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.sorting import may_be_image
 from texcost.imaging.sources import files_under
-from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked, Upload, unpack
+from texcost.imaging.uploads import ARCHIVE_SUFFIX, Entry, SetAside, Skipped, Unpacked, Upload, unpack
 from texcost.service.batch import in_batches, nothing_added, write_batch
 from texcost.service.replies import Dataset, DatasetImage, Ingested
 
@@ -127,7 +128,7 @@ def _took_any(reply: Ingested) -> bool:
 @contextmanager
 def _unpacked(paths: Sequence[Path]) -> Iterator[Unpacked]:
     """A folder is taken as `zip -r` would pack it. Loose images keep the folders in which they differ."""
-    loose = {path: _absolute(path) for path in paths if IMAGE_SUFFIX.search(path.name) and path.is_file()}
+    loose = {path: _absolute(path) for path in paths if _is_loose_image(path)}
     shared = os.path.commonpath([path.parent for path in loose.values()] or [Path()])
     parts: list[Upload | Entry] = []
     skipped = []
@@ -147,6 +148,10 @@ def _unpacked(paths: Sequence[Path]) -> Iterator[Unpacked]:
                         skipped.append(Skipped(ascii(str(name))[1:-1], "It is a broken link or a device."))
         with unpack(parts, _NO_LIMITS, Path(gettempdir())) as unpacked:
             yield Unpacked(unpacked.entries, [*skipped, *unpacked.skipped])
+
+
+def _is_loose_image(path: Path) -> bool:
+    return may_be_image(path.name) and not ARCHIVE_SUFFIX.search(path.name) and path.is_file()
 
 
 def _absolute(path: Path) -> Path:

@@ -32,7 +32,7 @@ from texcost.imaging.zips import ZIP_ERRORS, member_name, member_reader
 MAX_NESTING = 3
 MAX_PATH_LENGTH = 1024
 _CHUNK = 1 << 20
-_ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.(gz|bz2|xz)$|\.(zip|tar|tgz|tbz2?|txz)$", re.IGNORECASE)
+ARCHIVE_SUFFIX = re.compile(r"(\.tar)?\.(gz|bz2|xz)$|\.(zip|tar|tgz|tbz2?|txz)$", re.IGNORECASE)
 _SPLIT_ARCHIVE = re.compile(r"train(ing)?|test(ing)?|val(idation)?", re.IGNORECASE)
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -114,7 +114,7 @@ class _Unpacker:
         name = _storable(f"/{clean_path(upload.name)}".rpartition("/../")[2].lstrip("/")) or "upload"
         folder, base = posixpath.split(name)
         # Archives named train.zip and test.zip hold the same class folders, and only their names differ.
-        stem = _ARCHIVE_SUFFIX.sub("", base)
+        stem = ARCHIVE_SUFFIX.sub("", base)
         prefix = posixpath.join(folder, stem) if _SPLIT_ARCHIVE.fullmatch(stem) else folder
         if not self._add_archive(upload.file, name, prefix, depth=1):
             size = upload.file.seek(0, io.SEEK_END)
@@ -180,7 +180,7 @@ class _Unpacker:
         self._count(name, size)
         read = partial(self._slice, self._copies, start, size)
         self.unpacked.entries.append(
-            Entry(_ARCHIVE_SUFFIX.sub("", name), size, read, name if depth > 1 else None)
+            Entry(ARCHIVE_SUFFIX.sub("", name), size, read, name if depth > 1 else None)
         )
 
     def _add_tar(self, stream: IO[bytes], name: str, prefix: str, depth: int) -> None:
@@ -207,7 +207,7 @@ class _Unpacker:
         stream.read(_CHUNK)  # A compressed stream is checked against its checksum at its end.
 
     def _add_member(self, entry: Entry, depth: int) -> None:
-        stem = _ARCHIVE_SUFFIX.sub("", entry.path)
+        stem = ARCHIVE_SUFFIX.sub("", entry.path)
         if stem == entry.path or re.search(r"(^|/)(\.|__MACOSX/)", entry.path):
             self.unpacked.entries.append(entry)
         elif depth == MAX_NESTING:
