@@ -1,6 +1,7 @@
 """Statistics of derivative filters at several scales."""
 
 from functools import cache
+from itertools import product
 from typing import ClassVar, Literal, cast
 
 import cv2
@@ -50,9 +51,7 @@ class FilterBank(Descriptor):
             "quantiles": [
                 f"{name}.{quantile}" for name in responses.QUANTILED for quantile in quantile_names()
             ],
-            "extremes": [
-                f"{name}.{extreme}" for name in responses.EXTREMED for extreme in responses.EXTREMES
-            ],
+            "extremes": [*map(".".join, product(responses.EXTREMED, responses.REGIONS, responses.EXTREMES))],
         }
         return [f"{self.name}.pooled.{value}" for value in parts["shape"]] + [
             f"{self.name}.{part}.level{level}.{value}"
@@ -76,7 +75,7 @@ class FilterBank(Descriptor):
             covariance_values(oriented),
             _log_spectra(patch),
             np.arcsinh(quantiles / _KNEE),
-            np.arcsinh(extremes / _KNEE),
+            extremes / responses.STEPS,
         )
         return np.concatenate(parts, axis=None)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from texcost.arrays import Bytes, Features, Floats, Ints
 from texcost.compiled import kernel
-from texcost.descriptors.scale_space import CORE, PAD, UNIT, Fine
+from texcost.descriptors.scale_space import INSIDE, MID_HEIGHT, MID_WIDTH, PAD, UNIT, Fine
 
 Shorts = NDArray[np.int16]
 
@@ -25,7 +25,9 @@ SHAPE = (*RESPONSES[:10], "abs_laplacian", "abs_coarse_laplacian")
 ORIENTED = (*(f"abs_{name}" for name in RESPONSES[-8:]), "laplacian")
 QUANTILED = "gradient", "laplacian", "saddle", "valley", "ridge"
 EXTREMED = "gradient", "valley", "ridge", "blob", "twist", "slope_0", "slope_90", "curve_0", "curve_90"
-EXTREMES = "core_max", "core_min", "max", "min", "core_mean_abs", "core_rms"
+EXTREMES = "max", "min", "mean_abs"
+REGIONS = "whole", "core", "ends", "sides"
+"""Apart from the rim, a flaw stands out in the core. Along the rim, it stands out across the outline."""
 PATCH = np.array([(down, across) for down in range(-2, 3) for across in range(abs(down) - 2, 3 - abs(down))])
 """The 13 pixels within two steps of the centre."""
 
@@ -36,6 +38,8 @@ _TOP = 1024
 _STRIP = 1056
 """Not a power of two, which would put every response's row in the same cache lines."""
 _RESPONSES = len(RESPONSES)
+_ZONES = np.array([0, MID_WIDTH | MID_HEIGHT, MID_WIDTH, MID_HEIGHT], np.uint8) | INSIDE
+"""The zone of each of REGIONS. The first holds every other zone too."""
 _F = np.float32
 
 
@@ -59,15 +63,17 @@ def describe_level(
     """
     stride = plane.shape[1]
     fine, coarse, zone_of = plane.ravel(), blurred.ravel(), zones.ravel()
-    raw, gains = np.empty(_RESPONSES * _STRIP, _F), np.empty(_STRIP, _F)
+    raw = np.empty(_RESPONSES * _STRIP, _F)
     values, channels = np.empty((_RESPONSES, _STRIP), np.int16), np.empty((_RESPONSES, _STRIP), np.int16)
     shape = np.zeros((len(_SHAPE) + 1, len(_SHAPE) + 1))
     oriented = np.zeros((len(_ORIENTED) + 1, len(_ORIENTED) + 1))
     patch = np.zeros((len(PATCH) + 1, len(PATCH) + 1))
-    counts, extremes = np.zeros((len(_QUANTILED), 2 * _TOP), np.int32), np.zeros((len(_EXTREMED), 6))
-    for row in extremes:
-        row[0], row[1], row[2], row[3] = -np.inf, np.inf, -np.inf, np.inf
-    first, core_pixels = PAD * (stride + 1), 0
+    counts = np.zeros((len(_QUANTILED), 2 * _TOP), np.int32)
+    extremes, areas = np.zeros((len(_EXTREMED), len(_ZONES), 3)), np.zeros(len(_ZONES))
+    for response in range(len(_EXTREMED)):
+        for region in range(len(_ZONES)):
+            extremes[response, region, 0], extremes[response, region, 1] = -np.inf, np.inf
+    first = PAD * (stride + 1)
     for start in range(first, fine.size - first, _STRIP):
         zone = zone_of[start : min(start + _STRIP, fine.size - first)]
         _respond(fine, coarse, stride, start, len(zone), _F(mean), raw)
@@ -84,20 +90,20 @@ def describe_level(
         for i in range(len(zone)):
             for response in range(len(_QUANTILED)):
                 counts[response, np.uint16(values[_QUANTILED[response, 0], i] + _TOP)] += 1
-        around = coarse[start:]
-        for i in range(len(zone)):
-            gains[i] = np.sqrt(_F(128 * UNIT) / (_F(around[i]) + _F(8 * UNIT)))
-            core_pixels += zone[i] == CORE
-        for response in range(len(_EXTREMED)):
-            _add_extremes(values[_EXTREMED[response, 0]], gains, zone, extremes[response])
+        _relate_to_brightness(values, coarse[start:], len(zone), raw, channels)
+        _add_extremes(channels, zone, values[0], extremes, areas)
 
     pixels = int(shape[-1, -1])
     quantiles = np.empty((len(_QUANTILED), len(shares)))
     for response in range(len(_QUANTILED)):
         counts[response, _TOP] -= fine.size - 2 * first - pixels  # Pixels outside were counted as 0.
         _quantiles(counts[response], pixels, shares, -_TOP, quantiles[response])
-    for row in extremes:
-        row[4], row[5] = row[4] / core_pixels, np.sqrt(row[5] / core_pixels)
+    for response in range(len(_EXTREMED)):
+        for region in range(len(_ZONES)):
+            extremes[response, region, 2] /= areas[region]
+            if not areas[region]:
+                for statistic in range(3):
+                    extremes[response, region, statistic] = extremes[response, 0, statistic]
     return shape, oriented, patch, quantiles, extremes
 
 
@@ -232,33 +238,53 @@ def _add_moments(channels: Shorts, zone: Bytes, moments: Floats) -> None:
     ones = channels[len(moments) - 1]
     for i in range(len(zone)):
         ones[i] = zone[i] > 0
-    for first in range(len(moments)):
-        for second in range(first + 1):
-            total = np.int32(0)
+    last = len(moments) - 1
+    # Two channels against two need half the loads. An odd last channel is paired with itself.
+    for a in range(0, len(moments), 2):
+        for c in range(0, a + 1, 2):
+            b, d = min(a + 1, last), min(c + 1, last)
+            ac = ad = bc = bd = np.int32(0)
             for i in range(len(zone)):
-                total = np.int32(total + np.int32(channels[first, i]) * np.int32(channels[second, i]))
-            moments[first, second] += total
-            moments[second, first] = moments[first, second]
+                ac = np.int32(ac + channels[a, i] * channels[c, i])
+                ad = np.int32(ad + channels[a, i] * channels[d, i])
+                bc = np.int32(bc + channels[b, i] * channels[c, i])
+                bd = np.int32(bd + channels[b, i] * channels[d, i])
+            sums = moments[a, c] + ac, moments[a, d] + ad, moments[b, c] + bc, moments[b, d] + bd
+            moments[a, c], moments[a, d], moments[b, c], moments[b, d] = sums
+            moments[c, a], moments[d, a], moments[c, b], moments[d, b] = sums
 
 
 @kernel
-def _add_extremes(values: Shorts, gains: Features, zone: Bytes, extremes: Floats) -> None:
-    """Update EXTREMES of the values relative to the brightness around them, so that shade hides nothing."""
-    floor, ceiling, zero = np.int32(-(1 << 30)), np.int32(1 << 30), np.int32(0)
-    core_most, core_least, most, least, total, squares = floor, ceiling, floor, ceiling, zero, 0
-    for i in range(len(zone)):
-        value, inside, core = np.int32(_F(values[i]) * gains[i]), zone[i] > 0, zone[i] == CORE
-        core_most = max(core_most, value if core else floor)
-        core_least = min(core_least, value if core else ceiling)
-        most = max(most, value if inside else floor)
-        least = min(least, value if inside else ceiling)
-        size = np.int32(abs(value)) if core else zero
-        total = np.int32(total + size)
-        squares += np.int32(size * size)
-    extremes[0], extremes[1] = max(extremes[0], core_most), min(extremes[1], core_least)
-    extremes[2], extremes[3] = max(extremes[2], most), min(extremes[3], least)
-    extremes[4] += total
-    extremes[5] += squares
+def _relate_to_brightness(values: Shorts, around: Fine, size: int, gains: Features, channels: Shorts) -> None:
+    """The responses in EXTREMED as if the brightness around them were 120, so that shade hides nothing."""
+    for i in range(size):
+        gains[i] = np.sqrt(_F(128 * UNIT) / (_F(around[i]) + _F(8 * UNIT)))
+    for channel in range(len(_EXTREMED)):
+        source = values[_EXTREMED[channel, 0]]
+        for i in range(size):
+            channels[channel, i] = np.int16(np.int32(_F(source[i]) * gains[i]))
+
+
+@kernel
+def _add_extremes(channels: Shorts, zone: Bytes, chosen: Shorts, extremes: Floats, areas: Floats) -> None:
+    """Update (channels, REGIONS, EXTREMES), with sums in place of means. `chosen` is scratch space."""
+    floor, ceiling = np.int16(-8 * _TOP), np.int16(8 * _TOP)
+    for region, wanted in enumerate(_ZONES):
+        bits, area = np.uint8(255 if region else INSIDE), np.int32(0)
+        for i in range(len(zone)):
+            chosen[i] = np.uint8(zone[i] & bits) == wanted
+            area = np.int32(area + chosen[i])
+        areas[region] += area
+        for channel in range(len(extremes) if area else 0):
+            most, least, total = floor, ceiling, np.int32(0)
+            for i in range(len(zone)):
+                value = channels[channel, i]
+                most = max(most, value if chosen[i] else floor)
+                least = min(least, value if chosen[i] else ceiling)
+                total = np.int32(total + max(value, np.int16(-value)) * chosen[i])
+            extremes[channel, region, 0] = max(extremes[channel, region, 0], most)
+            extremes[channel, region, 1] = min(extremes[channel, region, 1], least)
+            extremes[channel, region, 2] += total
 
 
 @kernel

@@ -21,8 +21,8 @@ Fine = NDArray[np.uint16]
 
 UNIT = 64
 PAD = 2
-OUTSIDE, RIM, CORE = range(3)
-"""A pixel's zone. The rim is the outer twelfth on each side, where an object's outline tends to lie."""
+INSIDE, MID_WIDTH, MID_HEIGHT = 1, 2, 4
+"""The bits of a pixel's zone. The middle is all but the outer twelfth, where an outline tends to lie."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +75,17 @@ def _continued(weighted: NDArray[Any], coverage: NDArray[Any]) -> NDArray[Any]:
 
 def _zones(shape: tuple[int, ...], inside: Bytes | None) -> Bytes:
     rows, columns = shape
-    down, across = (side // 12 for side in shape)
+    down, across = (max(1, side // 12) for side in shape)
     zones = np.zeros((rows + 2 * PAD, columns + 2 * PAD), np.uint8)
     image = zones[PAD:-PAD, PAD:-PAD]
     if inside is None:
-        image[:] = RIM
-        image[down : rows - down, across : columns - across] = CORE
-    else:
-        window = 2 * across + 1, 2 * down + 1
+        line = np.full(columns, INSIDE, np.uint8)
+        line[across:-across] |= MID_WIDTH
+        image[:] = line
+        image[down:-down] = line | MID_HEIGHT
+        return zones
+    image[:] = inside
+    for bit, window in (MID_WIDTH, (2 * across + 1, 1)), (MID_HEIGHT, (1, 2 * down + 1)):
         near = cv2.boxFilter(inside, cv2.CV_32S, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
-        core = near == window[0] * window[1]
-        image[:] = inside + (core if core.any() else inside)
+        image[near == max(window)] |= bit
     return zones

@@ -14,7 +14,7 @@ from texcost.learning.folds import Fold, make_folds
 from texcost.learning.genetic import GeneticOptions
 from texcost.learning.kernel_pool import KernelPool, kernel_count, kernel_points
 from texcost.learning.method import Method
-from texcost.learning.ridge import READINGS, regress
+from texcost.learning.ridge import READINGS, penalty_for, regress
 from texcost.learning.scoring import Calibrated, checked_rows
 from texcost.learning.training import Family, Fit, Member, Progress, TrainingSet
 
@@ -121,9 +121,10 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
     kernels, classes = kernel_count(len(families)), len(training.costs)
     shape = kernels * len(READINGS), len(labels), classes
     scores, coefficients, offsets = np.empty(shape, np.float32), [], []
+    penalty = penalty_for(training.groups)
     for kernel, own_scores in enumerate(np.split(scores, kernels)):
         tick = partial(progress, "members", kernel, kernels)
-        regression = regress(kernel_points(points, kernel), labels, folds, landmarks, tick)
+        regression = regress(kernel_points(points, kernel), labels, penalty, folds, landmarks, tick)
         own_scores[:] = regression.held_out
         coefficients.append(regression.coefficients)
         offsets.append(regression.offsets)

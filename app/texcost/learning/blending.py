@@ -9,7 +9,7 @@ from texcost.learning.genetic import GeneticOptions, evolve
 from texcost.learning.training import Progress, Search
 
 SEARCH = GeneticOptions(population=40, generations=60, mutation_deviation=0.15)
-EVENNESS = 1.0
+EVENNESS = 5.0
 """What putting all the weight on one member adds to the summed log loss. It steadies small sets."""
 _RIVALS = 8
 _MOST_ROWS = 4096

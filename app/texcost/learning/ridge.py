@@ -15,7 +15,8 @@ from texcost.learning.folds import Fold
 
 READINGS = ("ridge", "discriminant")
 SHARPNESS = 0.5
-PENALTY = 0.02
+PENALTY = 0.01
+_MOST_REPEATS = 8
 _BLOCK = 2048
 
 
@@ -38,8 +39,18 @@ def similarities(cosines: Floats) -> Floats:
     return np.exp(cosines, out=cosines)
 
 
+def penalty_for(groups: Ints) -> float:
+    """The rows of a group partly repeat each other, so larger groups need a stronger penalty."""
+    return PENALTY * min(len(groups) / len(np.unique(groups)), _MOST_REPEATS)
+
+
 def regress(
-    points: Floats, labels: Ints, folds: Sequence[Fold], landmarks: Ints, tick: Callable[[], None]
+    points: Floats,
+    labels: Ints,
+    penalty: float,
+    folds: Sequence[Fold],
+    landmarks: Ints,
+    tick: Callable[[], None],
 ) -> Regression:
     """Fit to (rows, axes) points of length 1. `landmarks` are row numbers, in order."""
     indicators = np.eye(labels.max() + 1)[labels]
@@ -55,9 +66,11 @@ def regress(
         tick()
 
     if len(landmarks) == len(points):
-        solution, scatter = _solve_exactly(points, indicators, folds, record)
+        solution, scatter = _solve_exactly(points, indicators, penalty, folds, record)
     else:
-        solution, scatter = _solve_on_landmarks(points, points[landmarks], indicators, folds, record, tick)
+        solution, scatter = _solve_on_landmarks(
+            points, points[landmarks], indicators, penalty, folds, record, tick
+        )
     metric, offsets = _discriminant(scatter, np.bincount(labels))
     return Regression(np.stack((solution, solution @ metric)), np.stack((-shares, offsets)), held_out)
 
@@ -80,23 +93,23 @@ def _discriminant(scatter: Floats, sizes: Ints) -> tuple[Floats, Floats]:
 
 
 def _solve_exactly(
-    points: Floats, indicators: Floats, folds: Sequence[Fold], record: Record
+    points: Floats, indicators: Floats, penalty: float, folds: Sequence[Fold], record: Record
 ) -> tuple[Floats, Floats]:
     """A fold's residuals follow from its block of the inverse, so nothing is refitted."""
     from scipy.linalg import cholesky, lapack
 
     system = similarities(points @ points.T)
-    system[np.diag_indices(len(system))] += PENALTY
+    system[np.diag_indices(len(system))] += penalty
     factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
     root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
     solution = root @ (root.T @ indicators)
-    scatter = PENALTY * indicators.T @ solution
+    scatter = penalty * indicators.T @ solution
     for fold in folds:
         left_out = ~fold.training
         block = root[left_out]
         residuals = np.linalg.solve(block @ block.T, solution[left_out])
         outputs = (indicators[left_out] - residuals)[fold.held_out[left_out]]
-        record(fold, outputs, scatter - PENALTY * solution[left_out].T @ residuals)
+        record(fold, outputs, scatter - penalty * solution[left_out].T @ residuals)
     return solution, scatter
 
 
@@ -104,6 +117,7 @@ def _solve_on_landmarks(
     points: Floats,
     landmarks: Floats,
     indicators: Floats,
+    penalty: float,
     folds: Sequence[Fold],
     record: Record,
     tick: Callable[[], None],
@@ -126,13 +140,13 @@ def _solve_on_landmarks(
 
     def solve(sums: Floats, sizes: Floats) -> tuple[Floats, Floats]:
         left, right = np.hsplit(sums, [len(landmarks)])
-        factor = cho_factor((left + penalty).T, lower=True, overwrite_a=True, check_finite=False)
+        factor = cho_factor((left + roughness).T, lower=True, overwrite_a=True, check_finite=False)
         solution = cho_solve(factor, right, check_finite=False)
         return solution, np.diag(sizes) - right.T @ solution
 
-    penalty = PENALTY * similarities(landmarks @ landmarks.T)
+    roughness = penalty * similarities(landmarks @ landmarks.T)
     # Landmarks may repeat each other, and the sums' rounding grows with the rows.
-    penalty[np.diag_indices(len(penalty))] += 1e-10 * len(points)
+    roughness[np.diag_indices(len(roughness))] += 1e-10 * len(points)
     parts = [normal_equations(np.flatnonzero(~fold.training)) for fold in folds]
     whole = normal_equations(np.flatnonzero(np.logical_and.reduce([fold.training for fold in folds])))
     for part in parts:
