@@ -22,6 +22,8 @@ class Server:
     With TEXCOST_TEST_DATABASE=postgresql, each folder gets a database of its own in place of SQLite.
     """
 
+    program = (sys.executable, "-m", "texcost")
+
     def __init__(self, folder, *arguments, **settings):
         self.folder, self.arguments, self.port = Path(folder), arguments, free_port()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -30,6 +32,7 @@ class Server:
         chosen = {"data_dir": self.data, "api_key": KEY, **settings}
         if "database_url" not in chosen:
             chosen["database_url"] = database_url(os.environ.get("TEXCOST_TEST_DATABASE", "sqlite"), folder)
+        self.database_url = chosen["database_url"] or f"sqlite:///{chosen['data_dir']}/texcost.db"
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("TEXCOST_", "AWS_"))
         }
@@ -47,7 +50,7 @@ class Server:
     def spawn(self, *arguments):
         """Run a `texcost` command with this server's settings, in a process group of its own."""
         with self.log.open("ab") as log:
-            command = [sys.executable, "-m", "texcost", *map(str, arguments)]
+            command = [*self.program, *map(str, arguments)]
             process = subprocess.Popen(
                 command, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
