@@ -7,13 +7,14 @@ import itertools
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -159,11 +160,19 @@ class Saboteur:
                     ballast.write(bytes(1 << 20))
                 except OSError:
                     time.sleep(0.02)
+                    if not self.postgresql:
+                        _empty_write_ahead_log(disk / "texcost.db")
         (disk / "ballast").unlink()
         if self.postgresql:
             # It gives up when it cannot write its log.
             time.sleep(2)
             self.postgresql.start()
+
+
+def _empty_write_ahead_log(path):
+    """SQLite would otherwise go on writing in the room that its log already has."""
+    with closing(sqlite3.connect(path, timeout=0.1)) as connection, suppress(sqlite3.OperationalError):
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def running_job(clients):
@@ -220,7 +229,7 @@ def audit(clients, server):
     for version in versions:
         clients.send("GET", f"/models/chaos@{version['version']}/file")
     clients.send("DELETE", "/models/chaos")
-    database = Database(server.environment.get("TEXCOST_DATABASE_URL", f"sqlite:///{server.data}/texcost.db"))
+    database = Database(server.database_url)
 
     def strays():
         """A killed writer's files wait for an hour, and each export is a file."""

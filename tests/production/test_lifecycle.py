@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -71,6 +72,19 @@ def test_a_server_replaces_its_frozen_worker(server):
     assert not is_alive(worker)
 
 
+def test_a_job_goes_on_once_its_worker_can_write_again(database, server):
+    if database != "sqlite":
+        pytest.skip("only with SQLite does the worker write to a file")
+    job, child = held_job(server, 4)
+    allowed = (worker := child.parent()).rlimit(resource.RLIMIT_FSIZE)
+    worker.rlimit(resource.RLIMIT_FSIZE, (0, allowed[1]))
+    child.resume()
+    eventually(lambda: child.status() == "sleeping" and child.cpu_percent(1) == 0)
+    worker.rlimit(resource.RLIMIT_FSIZE, allowed)
+    assert outcome(server, job)["result"]["version"] == 1
+    assert is_alive(worker)
+
+
 def run_documented(title, server, backup):
     """The manual's commands that start with the comment `title`. It yields after each."""
     [block] = re.findall(rf"^# {title}\n(.*?)^(?:```|$)", MANUAL.read_text(), re.MULTILINE | re.DOTALL)
@@ -108,11 +122,9 @@ def test_a_job_past_its_time_fails_and_is_later_forgotten(database, tmp_path):
         assert "TEXCOST_MAX_JOB_SECONDS" in outcome(server, job)["error"]
         eventually(lambda: not is_alive(child))
         eventually(lambda: server.http.get(f"/jobs/{job}").status_code == 404)
-        url = database_url(database, tmp_path)
-        with Database(url or f"sqlite:///{server.data}/texcost.db").read() as connection:
-            assert (
-                connection.scalar(text(f"SELECT count(*) FROM {'dbos.' if url else ''}workflow_status")) == 0
-            )
+        table = "workflow_status" if database == "sqlite" else "dbos.workflow_status"
+        with Database(server.database_url).read() as connection:
+            assert connection.scalar(text(f"SELECT count(*) FROM {table}")) == 0
 
 
 def test_a_database_that_is_down_is_named_without_its_password(tmp_path):
