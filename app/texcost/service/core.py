@@ -63,6 +63,7 @@ def open_service(settings: Settings, migrate: bool) -> Service:
     try:
         service = Service(settings)
         if migrate:
+            service.store.bucket.check()
             service.migrate()
     except (*OUTAGES, SQLAlchemyError) as error:
         cause = str(getattr(error, "orig", error)).splitlines()[0]

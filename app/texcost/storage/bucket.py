@@ -16,6 +16,8 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, from_url
 
+from texcost.errors import InvalidInput
+
 if TYPE_CHECKING:
     from obstore.store import RetryConfig
 
@@ -33,6 +35,9 @@ _FEW_FILES = 32
 
 
 class Bucket(Protocol):
+    def check(self) -> None:
+        """Raises unless the bucket can be reached."""
+
     def put(self, contents: Mapping[str, Content]) -> None:
         """All of them are on disk when this returns."""
 
@@ -50,6 +55,10 @@ class Bucket(Protocol):
 def open_bucket(url: str) -> Bucket:
     if "://" not in url:
         return _Folder(Path(url))
+    if not url.startswith("file:") and "@" in url:
+        raise InvalidInput(
+            "TEXCOST_BLOB_URL must hold no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
     # obstore would go on trying for three minutes, while a caller waits for its 503.
     patience: RetryConfig = {"max_retries": 5, "retry_timeout": timedelta(seconds=20)}
     store = from_url(url, mkdir=True) if url.startswith("file:") else from_url(url, retry_config=patience)
@@ -64,6 +73,10 @@ class _Folder:
         self._folder = folder
         # Concurrent syncs share the disk's journal commits.
         self._threads = ThreadPoolExecutor(16, thread_name_prefix="bucket")
+
+    def check(self) -> None:
+        if not os.access(self._folder, os.R_OK | os.W_OK | os.X_OK):
+            raise PermissionError(f"this user may not write to {self._folder}")
 
     def put(self, contents: Mapping[str, Content]) -> None:
         disk = shutil.disk_usage(self._folder)
@@ -123,6 +136,10 @@ class _Remote:
     def __init__(self, store: ObjectStore) -> None:
         self._store = store
         self._threads = ThreadPoolExecutor(16, thread_name_prefix="bucket")
+
+    def check(self) -> None:
+        # Under a prefix that holds nothing, so that the list is short.
+        obstore.list_with_delimiter(self._store, "check")
 
     def put(self, contents: Mapping[str, Content]) -> None:
         _finish_all(self._threads, self._put, contents)
