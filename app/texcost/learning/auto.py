@@ -1,6 +1,6 @@
 """The default method: kernel members over families of features, weighted by a genetic search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -61,7 +61,7 @@ class Pool:
     names: list[str]
     embedding: Embedding
     landmarks: Floats
-    """(families, landmarks, axes + 1)."""
+    """(landmarks, coordinates)."""
     coefficients: Floats
     """(members, landmarks, classes)."""
     offsets: Floats
@@ -90,12 +90,14 @@ class Pool:
         known = np.flatnonzero(rows)
         chosen = blend(self.scores, labels, known, self.priors, options, rng, progress)
         known = rng.permutation(known)[: _MOST_CALIBRATED_VALUES // len(self.priors)]
-        return chosen, calibrate(self.held_out_logits(chosen.weights, known), labels[known])
+        found = calibrate(self.held_out_logits(chosen.weights, known), labels[known])
+        # The search has hedged against a run of right answers already, and twice would be too timid.
+        return chosen, replace(found, slope=max(found.slope, 1.0))
 
     def scorer(self, weights: Floats) -> KernelPool:
         weighted = self.coefficients * weights[:, None, None]
         by_kernel = weighted.reshape(-1, len(READINGS), *weighted.shape[1:]).sum(axis=1)
-        landmarks = np.ascontiguousarray(self.landmarks.transpose(0, 2, 1))
+        landmarks = np.ascontiguousarray(self.landmarks.T, np.float32)
         return KernelPool(self.embedding, landmarks, by_kernel, weights @ self.offsets + self.priors)
 
 
@@ -104,9 +106,9 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
     features, labels = checked_rows(training.features, training.features.shape[1]), training.labels
     families = training.families or (Family("features", 0, features.shape[1]),)
     embedding = learn_embedding(features, families, rng, progress)
-    points = np.empty((len(families), len(labels), embedding.axes.shape[1] + 1))
+    points = np.empty((len(labels), embedding.spans[-1]))
     for start in range(0, len(labels), _BLOCK):
-        points[:, start : start + _BLOCK] = embedding.points(features[start : start + _BLOCK])
+        points[start : start + _BLOCK] = embedding.points(features[start : start + _BLOCK])
         progress("embedding", len(families), len(families))
 
     landmarks = _landmarks(labels, rng)
@@ -124,7 +126,9 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
     penalty = penalty_for(training.groups)
     for kernel, own_scores in enumerate(np.split(scores, kernels)):
         tick = partial(progress, "members", kernel, kernels)
-        regression = regress(kernel_points(points, kernel), labels, penalty, folds, landmarks, tick)
+        regression = regress(
+            kernel_points(points, embedding.spans, kernel), labels, penalty, folds, landmarks, tick
+        )
         own_scores[:] = regression.held_out
         coefficients.append(regression.coefficients)
         offsets.append(regression.offsets)
@@ -133,7 +137,7 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
         training,
         [f"{name} {reading}" for name in kernel_names for reading in READINGS],
         embedding,
-        points[:, landmarks],
+        points[landmarks],
         np.concatenate(coefficients),
         np.concatenate(offsets),
         scores,

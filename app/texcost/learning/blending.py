@@ -9,8 +9,10 @@ from texcost.learning.genetic import GeneticOptions, evolve
 from texcost.learning.training import Progress, Search
 
 SEARCH = GeneticOptions(population=40, generations=60, mutation_deviation=0.15)
-EVENNESS = 5.0
+EVENNESS = 10.0
 """What putting all the weight on one member adds to the summed log loss. It steadies small sets."""
+DOUBT = 0.5
+"""The number of mistakes that the search assumes beyond those it sees."""
 _RIVALS = 8
 _MOST_ROWS = 4096
 
@@ -38,7 +40,7 @@ class Contest:
         """(blends,), the mean log loss under each line of (blends, members) weights."""
         odds = np.tensordot(weights.astype(np.float32), self.margins, 1)
         # As in calibration, a little doubt stops a run of right answers from being taken for certainty.
-        doubt = -odds.mean(axis=(1, 2)) / (odds.shape[2] + 2)
+        doubt = -DOUBT * odds.mean(axis=(1, 2)) / (odds.shape[2] + 2)
         odds += self.head_starts
         np.exp(np.minimum(odds, 80, out=odds), out=odds)
         losses: Floats = np.log1p(odds.sum(axis=1)).mean(axis=1, dtype=np.float64) + doubt

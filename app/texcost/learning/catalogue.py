@@ -9,8 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from texcost.errors import InvalidInput
 from texcost.learning.auto import Auto
 from texcost.learning.boosting import HistBoosting, LightGbm, XgBoost
-from texcost.learning.embedding import warm_up_embedding
 from texcost.learning.ensembles import C45Ensemble, CsEnsemble
+from texcost.learning.kernel_pool import warm_up_pool
 from texcost.learning.method import Method
 from texcost.learning.neighbours import Knn
 from texcost.learning.stacking import SuperLearner
@@ -55,7 +55,7 @@ def parse_method(spec: MethodSpec) -> Method:
 
 def warm_up() -> None:
     """Compile, or load from the cache, the kernels that prediction needs."""
-    warm_up_embedding()
+    warm_up_pool()
     leaf = scoring_tree([0], [0], [0], [0], np.ones((1, 1)), np.array([0]))
     voting = VotingTrees(SummedTrees.of([leaf], np.zeros(2), 1), np.ones(1))
     row = np.zeros((1, 1), np.float32)

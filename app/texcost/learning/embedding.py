@@ -16,7 +16,7 @@ from texcost.learning.stored import Arrays, require, take
 from texcost.learning.training import Family, Progress
 
 AXES = 48
-"""The most principal axes that a family keeps."""
+"""The most principal axes that a family of ordinary breadth keeps."""
 FACTORS = 10
 """What this many axes leave unexplained in a feature is taken for its noise."""
 WHITENING = 0.2
@@ -32,6 +32,8 @@ _MOST_SAMPLED_VALUES = 1 << 24
 class Embedding:
     edges: Ints
     """(families + 1,), where each family's columns start."""
+    spans: Ints
+    """(families + 1,), where each family's coordinates start: one for each axis, then the height."""
     histograms: Bools
     """(families,), true where the values enter as square roots."""
     centres: Floats
@@ -42,8 +44,8 @@ class Embedding:
     """(features, axes). A family with fewer axes has zeros in the rest."""
 
     def points(self, features: Features) -> Floats:
-        """(families, rows, axes + 1), each of length 1."""
-        return _embed(features, self.edges, self.histograms, self.centres, self.scales, self.axes)
+        """(rows, coordinates). Each family's span has length 1."""
+        return _embed(features, self.edges, self.spans, self.histograms, self.centres, self.scales, self.axes)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -55,14 +57,19 @@ class Embedding:
         in_order = edges[0] == 0 and edges[-1] == features and (edges[:-1] < edges[1:]).all()
         require(in_order, f"the families do not cover the {features} features in order")
         centres, scales = (take(arrays, name, np.float64, (features,)) for name in ("centres", "scales"))
-        return cls(edges, histograms, centres, scales, take(arrays, "axes", np.float32, (features, None)))
+        axes = take(arrays, "axes", np.float32, (features, None))
+        spans = take(arrays, "spans", np.int64, edges.shape)
+        rising = spans[0] == 0 and (spans[:-1] < spans[1:]).all()
+        require(rising and np.diff(spans).max() <= axes.shape[1] + 1, "the families' axes do not fit")
+        return cls(edges, spans, histograms, centres, scales, axes)
 
 
 def learn_embedding(
     features: Features, families: Sequence[Family], rng: np.random.Generator, progress: Progress
 ) -> Embedding:
     width = features.shape[1]
-    centres, scales, axes = np.empty(width), np.empty(width), np.zeros((width, AXES), np.float32)
+    counts = np.array([AXES * family.breadth for family in families], np.int64)
+    centres, scales, axes = np.empty(width), np.empty(width), np.zeros((width, counts.max()), np.float32)
     for done, family in enumerate(families):
         progress("embedding", done, len(families))
         columns = family.columns
@@ -73,15 +80,11 @@ def learn_embedding(
         centres[columns], scales[columns] = values.mean(axis=0), _scales(values, family.histogram)
         standard = ((values - centres[columns]) * scales[columns]).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         if standard.any():
-            found = _family_axes(standard.astype(np.float32), rng)
+            found = _family_axes(standard.astype(np.float32), counts[done], rng)
             axes[columns, : found.shape[1]] = found
     edges = np.array([0] + [family.stop for family in families], np.int64)
-    return Embedding(edges, np.array([family.histogram for family in families]), centres, scales, axes)
-
-
-def warm_up_embedding() -> None:
-    one = np.ones((1, 1), np.float32)
-    Embedding(np.arange(2), np.zeros(1, np.bool_), np.zeros(1), np.ones(1), one).points(one)
+    spans = np.append(0, np.cumsum(counts + 1))
+    return Embedding(edges, spans, np.array([family.histogram for family in families]), centres, scales, axes)
 
 
 def _scales(values: Floats, histogram: bool) -> Floats:
@@ -94,14 +97,14 @@ def _scales(values: Floats, histogram: bool) -> Floats:
     return scales
 
 
-def _family_axes(standard: Features, rng: np.random.Generator) -> Features:
+def _family_axes(standard: Features, most: int, rng: np.random.Generator) -> Features:
     """(features, axes). As in factor analysis, a feature counts for more if the others bear it out."""
     rows, width = standard.shape
     directions, variances = _principal_axes(standard, min(FACTORS, max(1, min(rows, width) // 4)), rng)
     totals = np.square(standard).mean(axis=0) + np.float32(1e-20)
     noise = (1 - np.square(directions) @ variances / totals).clip(0, 1)
     trust = (noise + np.float32(0.05)) ** -0.5
-    directions, variances = _principal_axes(standard * trust, AXES, rng)
+    directions, variances = _principal_axes(standard * trust, most, rng)
     gains = (variances + 1e-3 * variances[0]) ** -WHITENING
     axes: Features = trust[:, None] * directions * gains / np.sqrt(variances @ gains**2)
     return axes
@@ -120,13 +123,19 @@ def _principal_axes(centred: Features, most: int, rng: np.random.Generator) -> t
 
 @kernel
 def _embed(
-    features: Features, edges: Ints, histograms: Bools, centres: Floats, scales: Floats, axes: Features
+    features: Features,
+    edges: Ints,
+    spans: Ints,
+    histograms: Bools,
+    centres: Floats,
+    scales: Floats,
+    axes: Features,
 ) -> Floats:
-    count = axes.shape[1]
-    points = np.zeros((len(histograms), len(features), count + 1))
+    points = np.zeros((len(features), spans[-1]))
     for row in range(len(features)):
         for family in range(len(histograms)):
-            point = points[family, row]
+            point = points[row, spans[family] : spans[family + 1]]
+            count = len(point) - 1
             for column in range(edges[family], edges[family + 1]):
                 value = np.float64(features[row, column])
                 if histograms[family]:

@@ -29,6 +29,8 @@ class Family:
     stop: int
     histogram: bool = False
     """Whether the values are shares, which are best compared by their square roots."""
+    breadth: int = 1
+    """How many ordinary families it counts for, as it describes that much more."""
 
     @property
     def columns(self) -> slice:

@@ -10,6 +10,7 @@ from texcost.descriptors.completed_lbp import CompletedLbp
 from texcost.descriptors.compound_lbp import CompoundLbp
 from texcost.descriptors.filter_bank import FilterBank
 from texcost.descriptors.lbp import CircularDescriptor
+from texcost.descriptors.pretrained import Pretrained
 from texcost.learning.training import Family
 
 _MOST_LEVELS = 6
@@ -39,7 +40,8 @@ def families_of(descriptors: Sequence[Descriptor], bands: int) -> tuple[Family, 
         suffix = f"#{uses[descriptor.name]}" if uses[descriptor.name] > 1 else ""
         depth = 2 if isinstance(descriptor, Colour | FilterBank) else 1
         histogram = isinstance(descriptor, CircularDescriptor | CompoundLbp)
+        breadth = 4 if isinstance(descriptor, Pretrained) else 1
         for name, values in groupby(".".join(name.split(".")[:depth]) for name in descriptor.names(bands)):
             start = families[-1].stop if families else 0
-            families.append(Family(name + suffix, start, start + len(list(values)), histogram))
+            families.append(Family(name + suffix, start, start + len(list(values)), histogram, breadth))
     return tuple(families)
