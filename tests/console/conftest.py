@@ -41,6 +41,7 @@ def page(browser, server, complaints):
             ),
         )
         page.goto("/")
+        assert complaints == []
         yield page
     assert complaints == []
 

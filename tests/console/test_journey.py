@@ -145,7 +145,7 @@ def decide(page, http, name, tmp_path):
     drop(page, tmp_path / "a.tif")
     for costs, query in ("", {}), (f"{name}-tuned@1", {"costs": f"{name}-tuned"}):
         page.get_by_label("Costs", exact=True).select_option(costs)
-        sees(page, f"under {costs or f'{name}@1'}.")
+        sees(page, f"under the costs {costs or f'{name}@1'}.")
         (prediction,) = answer(http.post(f"/models/{name}/predict", params=query, content=tiff))[
             "predictions"
         ]
@@ -159,12 +159,14 @@ def decide(page, http, name, tmp_path):
 
 
 def make_a_map(page, name, tmp_path):
-    visit(page, "Map")
-    page.get_by_label("Model").select_option(f"{name}@1")
-    mosaic = np.block([[pixels(label, seed) for label in CLASSES] for seed in (200, 201)])
+    mosaic = np.block([[pixels(label, seed) for label in CLASSES] for seed in range(200, 203)])
     cv2.imwrite(str(tmp_path / "wide.tif"), mosaic)
     drop(page, tmp_path / "wide.tif")
-    expect(figure(page, "Tiles")).to_have_text("8")
+    press(page, "Map its tiles instead")
+    sees(page, "Drop a large image")
+    expect(page.get_by_label("Model")).to_have_value(f"{name}@1")
+    drop(page, tmp_path / "wide.tif")
+    expect(figure(page, "Tiles")).to_have_text("12")
     shows_picture(page, ".map")
     with page.expect_download() as download:
         press(page, "map.json")
@@ -202,6 +204,25 @@ def compare_methods(page, http, name):
     results = answer(http.get(f"/jobs/{page.url.rpartition('/')[2]}"))["result"]["results"]
     shown = page.get_by_role("table").first.locator("td.number > :not(.badge)").all_inner_texts()
     np.testing.assert_allclose([float(text) for text in shown], [each["cost"] for each in results], rtol=0.01)
+
+
+def test_costs_from_a_file_keep_what_the_grid_does_not_edit(page, sign_in, http, fabric, name, tmp_path):
+    kept = {"review": 0.25, "priors": {"cracked": 0.02}, "min_recall": {"cracked": 0.9}}
+    write(tmp_path, {f"{name}.json": json.dumps({"class_costs": {"cracked": 7}, **kept}).encode()})
+    sign_in()
+    visit(page, "Costs")
+    drop(page, tmp_path / f"{name}.json")
+    sees(page, f"Costs: {name}@1")
+    page.goto(f"/#/costs/{name}?dataset={fabric}")
+    page.reload()
+    expect(page.get_by_label("For the classes of")).to_have_value(fabric)
+    page.get_by_label("Deciding “worn” when the truth is “cracked”").fill("3")
+    press(page, "Save and go on")
+    expect(page.get_by_label("Costs", exact=True)).to_have_value(f"{name}@2")
+    costs = answer(http.get(f"/cost-matrices/{name}"))["costs"]
+    row = dict(zip(costs["classes"], costs["matrix"][costs["classes"].index("cracked")], strict=True))
+    assert row == {"cracked": 0, "sound": 7, "stained": 7, "worn": 3}
+    assert kept.items() <= costs.items()
 
 
 def test_a_long_search_is_drawn_as_it_goes_and_can_be_cancelled(page, sign_in, http, fabric, name):

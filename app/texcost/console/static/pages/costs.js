@@ -2,6 +2,7 @@
 
 import { all, call, costGrid, fileParts, get, path, put } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { freshName } from "../lib/names.js";
 import { address, go } from "../lib/navigation.js";
 import { moment, reference } from "../lib/words.js";
 import { action, field, form, latestOnly, nameInput, select } from "../parts/controls.js";
@@ -44,7 +45,12 @@ export async function costListPage() {
   ];
   const open = () => go("costs", name.value, { dataset: dataset.value });
   const receive = async (files) => {
-    const target = fileName.value || files[0].path.replace(/\.\w+$/, "").replace(/[^\w.]+/g, "-");
+    const target =
+      fileName.value ||
+      freshName(
+        files,
+        stored.map((costs) => costs.name),
+      );
     await call("PUT", path`/cost-matrices/${target}`, { body: fileParts(files) });
     go("costs", target);
   };

@@ -6,6 +6,7 @@ import { address, go, redraw } from "../lib/navigation.js";
 import { count, quoted, whole } from "../lib/words.js";
 import { action, attempt, field, form, textInput } from "../parts/controls.js";
 import {
+  badge,
   card,
   facts,
   figure,
@@ -60,6 +61,7 @@ const thumbnail = (dataset, image) =>
     "button.thumbnail",
     { onclick: () => inspect(dataset, image), "aria-label": image.file },
     storedPicture(dataset, image.id, image.file),
+    image.label === null && badge("warning", "no label"),
   );
 
 function classRow(dataset, label, images) {
@@ -153,7 +155,7 @@ export async function datasetPage({ name, query }) {
     dataset.unlabelled > 0 &&
       notice(
         "warning",
-        `${count(dataset.unlabelled, "image has", "images have")} no label, so training leaves them out. `,
+        `${count(dataset.unlabelled, "image has", "images have")} no label, and will be left out of training. `,
         "Add a labels.csv below, or ",
         link(address("datasets", name, { offset: 0 }), "look through all images"),
         ".",

@@ -1,6 +1,7 @@
 import { all, call, costGrid, fileParts, get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { address } from "../lib/navigation.js";
+import { reference } from "../lib/words.js";
 import { costsField, modelSelect, noModels } from "../parts/choosers.js";
 import { field, latestOnly, numberInput } from "../parts/controls.js";
 import { dropZone } from "../parts/drop-zone.js";
@@ -9,14 +10,32 @@ import { card, heading, hint, link, notice } from "../parts/layout.js";
 import { filePicture } from "../parts/pictures.js";
 
 const MOST_IMAGES = 50;
+const TILES_ACROSS = 3;
 const ZONE = {
   title: "Drop an image, or several",
-  help: [
-    "Each gets one decision, so it should be like the training images in size and scale. For a larger one, ",
-    "make a map.",
-  ],
+  help: "Each gets one decision. It should be like the training images in size and scale.",
   takes: "files",
 };
+
+/** Its picture shows whether an image holds many tiles, for which one decision would mislead. */
+function explainedImage(prediction, file, frame, model, grid, native) {
+  const tile = model.usual_side;
+  const picture = filePicture(file, frame, Math.min(Math.max(3 * TILES_ACROSS * tile, 512), 2048));
+  const element = explanation(prediction, picture, grid, native);
+  const warn = ({ target }) => {
+    if (Math.min(target.naturalWidth, target.naturalHeight) < TILES_ACROSS * tile) return;
+    const words = `This image is far larger than the training images (${tile} pixels a side), so one decision may mislead. `;
+    element.prepend(
+      notice(
+        "warning",
+        words,
+        link(address("map", null, { model: reference(model) }), "Map its tiles instead"),
+      ),
+    );
+  };
+  picture.addEventListener("load", warn, true);
+  return element;
+}
 
 async function explained(files, model, costs, frame) {
   const [reply, details] = await Promise.all([
@@ -29,12 +48,12 @@ async function explained(files, model, costs, frame) {
     reply.predictions.map((prediction, n) =>
       prediction.error
         ? notice("error", `${prediction.file}: ${prediction.error}`)
-        : explanation(prediction, filePicture(files[n].file, frame), grid, native),
+        : explainedImage(prediction, files[n].file, frame, details, grid, native),
     ),
     hint(
       "Decided by ",
       link(address("models", model), model),
-      ` under ${reply.costs ?? "its own costs"}. Request ${reply.request_id}.`,
+      ` under the costs ${reply.costs ?? "that it was trained with"}. Request ${reply.request_id}.`,
     ),
   ];
 }

@@ -36,5 +36,5 @@ export const storedPicture = (dataset, id, alt, size = 192) =>
   picture(alt, () => send("GET", path`/datasets/${dataset}/images/${id}/preview`, { query: { size } }));
 
 /** The server draws it, so TIFF and DICOM show too, and the user sees what the model was given. */
-export const filePicture = (file, frame) =>
-  picture(file.name, () => send("POST", "/previews", { body: file, query: { size: 512, frame } }));
+export const filePicture = (file, frame, size) =>
+  picture(file.name, () => send("POST", "/previews", { body: file, query: { size, frame } }));

@@ -16,15 +16,11 @@ export function scoreFigures(scores) {
     : "changes nothing";
   return figures(
     figure("Cost per image", amount(cost), [line, `95% interval: ${range(interval)}`]),
-    figure(
-      "If the likeliest class were always taken",
-      amount(scores.likeliest_cost),
-      `Weighing the costs ${gain}`,
-    ),
+    figure("Cost of taking the likeliest class", amount(scores.likeliest_cost), `Weighing the costs ${gain}`),
     figure(
       "Accuracy",
       percent(scores.accuracy),
-      `On ${count(scores.images, "image")} in ${count(scores.groups, "group")}`,
+      `On ${count(scores.images, "image")} in ${count(scores.groups, "group")}${scores.review_rate ? ", reviewed or not" : ""}`,
     ),
     scores.review_rate > 0 &&
       figure("Sent for review", percent(scores.review_rate), "Where a person is cheaper"),
@@ -44,7 +40,12 @@ function dearestPairs({ classes }, counts, costs) {
       whole(images),
       amount(costs[row][column]),
     ]);
-  return rows.length > 0 && table(["True class", "Decided", "#Images", "#Total cost"], rows);
+  return (
+    rows.length > 0 && [
+      h("h3", null, "The mistakes that cost most in all"),
+      table(["True class", "Decided", "#Images", "#Total cost"], rows),
+    ]
+  );
 }
 
 /** `matrix` holds the costs. With `before`, each count says how it differs from that one's. */
@@ -81,7 +82,8 @@ export function confusion(scores, matrix, before = scores) {
     hint(
       "Each cell counts images. Blue ones are right, and the deeper the orange, the more those mistakes cost in all. ",
       "“Found” is the class's recall, with its 95% interval.",
-      scores.review_rate > 0 && " Images sent for review are counted under their best class.",
+      scores.review_rate > 0 && " Images sent for review are counted and priced as if they had not been.",
+      before !== scores && " A tag with + or − is the change from the model's own costs.",
     ),
   ];
 }

@@ -3,6 +3,7 @@
 import { call, fileParts, path } from "../lib/api.js";
 import { inBatches } from "../lib/batches.js";
 import { fill, h } from "../lib/dom.js";
+import { freshName } from "../lib/names.js";
 import { go } from "../lib/navigation.js";
 import { count, sum, whole } from "../lib/words.js";
 import { action, field, nameInput, numberInput, textInput } from "./controls.js";
@@ -37,20 +38,6 @@ async function upload(dataset, files, query, onProgress) {
   const [added, updated] = ["added", "updated"].map((key) => sum(replies.map((reply) => reply[key])));
   const duplicates = files.length - added - skipped.length - conflicts;
   return { ...replies[0], added, updated, skipped, conflicts, duplicates };
-}
-
-/** A name from the folder or the archive that no dataset has yet, so that nothing is mixed in by accident. */
-function freshName(files, taken) {
-  const tops = new Set(files.map(({ path }) => path.split("/")[0].replace(/(\.tar)?\.[a-z]\w*$/i, "")));
-  const plain = tops.size === 1 ? [...tops][0].normalize("NFKD").replace(/\p{M}/gu, "") : "";
-  const stem =
-    plain
-      .replace(/[^\w.]+/g, "-")
-      .replace(/^[.-]+|-+$/g, "")
-      .slice(0, 90) || "images";
-  let name = stem;
-  for (let number = 2; taken.includes(name); number++) name = `${stem}-${number}`;
-  return name;
 }
 
 /** Adds to `dataset`, or else makes a new one whose name is not among `taken`. */
@@ -137,7 +124,7 @@ export function uploadReport(dataset) {
   return [
     notice(
       "good",
-      `Added ${count(added, "image")}.`,
+      added ? `Added ${count(added, "image")}.` : "No image was new.",
       duplicates > 0 && ` ${count(duplicates, "file")} repeated an image that was already here.`,
       updated > 0 && ` ${count(updated, "stored image")} got a new label, group or split.`,
     ),

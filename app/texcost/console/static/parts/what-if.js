@@ -51,10 +51,8 @@ export async function whatIf(model) {
   fill(headline, notice("plain", "Under the model's own costs. ", grid.dearest_mistake), scoreFigures(own));
   fill(matrix, confusion(own, grid.matrix));
   fill(saving, session.mayTrain() && saver(model, editor));
-  const help = hint(
-    "Change a cost, and the decisions move. Nothing is retrained, and the model stays as it is.",
-  );
-  const decisions = card("Decisions on held-out images", matrix, movement);
-  const costs = card("Try other costs", editor.element, help, fault, saving);
+  fill(movement, hint("Change a cost to see the decisions move. The model itself stays as it is."));
+  const decisions = card("Decisions on held-out images", matrix);
+  const costs = card("Try other costs", editor.element, fault, movement, saving);
   return [headline, caveats(model.report), h("div.beside", null, decisions, costs)];
 }

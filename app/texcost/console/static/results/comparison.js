@@ -1,6 +1,6 @@
 import { h } from "../lib/dom.js";
 import { amount, count, percent, pValue, range } from "../lib/words.js";
-import { badge, card, hint, notes, table } from "../parts/layout.js";
+import { badge, card, columns, hint, notes, table } from "../parts/layout.js";
 
 const TESTS = {
   "5x2cv-f": "the 5x2cv F-test",
@@ -39,7 +39,10 @@ function measureCard(results, measure) {
       ["Method", ...descriptors.map((name) => `#${name}`)],
       methods.map((method) => [method, ...descriptors.map((descriptor) => cell(method, descriptor))]),
     ),
-    hint(`${order} is better. ± is the standard deviation over the splits.`),
+    hint(
+      `${order} is better.`,
+      results[0].splits.length > 1 && " ± is the standard deviation over the splits.",
+    ),
   );
 }
 
@@ -59,7 +62,7 @@ function testsCard(tests) {
     "Which differences are real?",
     table(
       ["Pair", "Measure", "#Difference", "#p", "Better"],
-      tests.toSorted((a, b) => a.p_holm - b.p_holm).map(line),
+      tests.toSorted((a, b) => b.measure.localeCompare(a.measure) || a.p_holm - b.p_holm).map(line),
     ),
     hint(`By ${used}, with p corrected for the number of pairs. Accuracy differs in percentage points.`),
   );
@@ -69,10 +72,9 @@ export function comparisonResult({ result }) {
   const { images, groups, splits, costs, results, tests } = result;
   const scope = `${count(images, "image")} in ${count(groups, "group")}, over ${count(splits.length, "split")}`;
   return [
-    h("p", null, `Tested on ${scope}${costs ? `, under ${costs}` : ""}.`),
+    h("p", null, `Tested on ${scope}${costs ? `, under the costs ${costs}` : ""}.`),
     notes("plain", result.notes),
-    measureCard(results, "cost"),
-    measureCard(results, "accuracy"),
+    columns(measureCard(results, "cost"), measureCard(results, "accuracy")),
     tests.length > 0 && testsCard(tests),
   ];
 }

@@ -1,7 +1,8 @@
+import { all } from "../lib/api.js";
 import { address, go } from "../lib/navigation.js";
-import { amount, count, largest, percent, pValue, range } from "../lib/words.js";
+import { amount, count, largest, percent, pValue, range, reference } from "../lib/words.js";
 import { whisker } from "../parts/charts.js";
-import { card, hint, link, notes, notice, table } from "../parts/layout.js";
+import { badge, card, hint, link, notes, notice, table } from "../parts/layout.js";
 import { makeLive } from "../parts/versions.js";
 
 function verdict({ first, second, cheaper, difference, interval, p_holm }) {
@@ -13,7 +14,8 @@ function verdict({ first, second, cheaper, difference, interval, p_holm }) {
   return notice(cheaper ? "good" : "plain", words, hint(detail));
 }
 
-export function evaluationResult({ result }) {
+export async function evaluationResult({ result }) {
+  const live = (await all("/models")).filter((each) => each.live).map(reference);
   const most = largest(result.models.map(({ cost_interval }) => cost_interval[1])) || 1;
   const line = ({ model, cost, cost_interval, accuracy }) => {
     const [name, version] = model.split("@");
@@ -22,7 +24,9 @@ export function evaluationResult({ result }) {
       amount(cost),
       [whisker(cost, cost_interval, most), hint(range(cost_interval))],
       percent(accuracy),
-      makeLive(name, Number(version), () => go("models", model)),
+      live.includes(model)
+        ? badge("good", "live")
+        : makeLive(name, Number(version), () => go("models", model)),
     ];
   };
   const { trained_on, same_group } = result.left_out;
@@ -32,7 +36,7 @@ export function evaluationResult({ result }) {
       `On the same ${count(result.images, "unseen image")}`,
       table(["Model", "#Cost per image", "95% interval", "#Accuracy", "Actions"], result.models.map(line)),
       hint(
-        `Under ${result.costs ?? "the split's or the first model's costs"}. Left out: `,
+        `Under the costs ${result.costs ?? "of the split or the first model"}. Left out: `,
         `${count(trained_on, "training image")}, and ${count(same_group, "other")} from the same groups.`,
       ),
     ),

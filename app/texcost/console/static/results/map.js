@@ -84,7 +84,7 @@ export async function mapResult({ id, result }) {
       hint(
         "By ",
         link(address("models", model), model),
-        ` under ${result.costs ?? "its own costs"}. QuPath opens map.geojson.`,
+        ` under the costs ${result.costs ?? "that it was trained with"}. QuPath opens map.geojson.`,
       ),
     ),
     card("Tiles by decision", scroller(bars(shares))),
