@@ -59,7 +59,7 @@ function inspect(dataset, image) {
 const thumbnail = (dataset, image) =>
   h(
     "button.thumbnail",
-    { onclick: () => inspect(dataset, image), "aria-label": image.file },
+    { onclick: () => inspect(dataset, image), "aria-label": `${image.file}, ${image.label ?? "no label"}` },
     storedPicture(dataset, image.id, image.file),
     image.label === null && badge("warning", "no label"),
   );
