@@ -29,6 +29,8 @@ __all__ = ["IngestOptions", "Upload", "ingest"]
 
 _BATCH_FILES = 500
 _BATCH_BYTES = 64 << 20
+_THREADED_BYTES = 24 << 10
+"""Smaller files decode so quickly that threads lose more to the GIL than they gain."""
 
 
 class IngestOptions(LayoutOptions):
@@ -83,7 +85,8 @@ def ingest(
         layout = stated or lay_out(unpacked, options)
         tally = _Tally(list(layout.skipped))
         for batch in in_batches(layout.files, _BATCH_FILES, _BATCH_BYTES):
-            results = list(threads.map(partial(_decode, service, options.frame), batch))
+            is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
+            results = list((threads.map if is_large else map)(partial(_decode, service, options.frame), batch))
             tally.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, _Decoded)]:
                 _store(service, name, decoded, options, caller, tally)
