@@ -1,6 +1,6 @@
 """The distribution of colours, and how the bands vary together."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from texcost.descriptors.base import Descriptor
 from texcost.descriptors.filter_bank import SHARES, covariance_names, covariance_values, quantile_names
 from texcost.descriptors.planes import Planes, band_names
 from texcost.descriptors.pyramid import size_before_halving
-from texcost.descriptors.scale_space import UNIT, Fine, crop_to_mask, scale_space
+from texcost.descriptors.scale_space import UNIT, Fine, canvas, crop_to_mask, interior, scale_space
 
 _ZERO = 255
 """Added to a difference of bands, which is stored without a sign."""
@@ -53,28 +53,36 @@ class Colour(Descriptor):
 
     def _compute(self, planes: Planes) -> Floats:
         bands, mask = crop_to_mask(planes, band_names(planes.bands), self.name)
-        inside = np.ones(bands[0].shape, np.uint8) if mask is None else mask.copy()
-        rows = [
-            responses.value_quantiles(np.multiply(band, UNIT, dtype=np.uint16), inside, SHARES)
-            for band in bands
-        ]
-        differences = [_difference(bands[a], bands[b]) for a, b in _pairs(len(bands))]
-        found = np.array(rows + [responses.value_quantiles(plane, inside, SHARES) for plane in differences])
-        quantiles, deviations = found[:, :-1], found[:, -1:]
-        quantiles[len(bands) :] -= _ZERO
-        vector = np.hstack(
-            (quantiles / 255, np.arcsinh(np.diff(quantiles) / 2), np.arcsinh(deviations))
-        ).ravel()
-        if len(bands) == 1:
-            return vector
+        parts = [_quantiles(bands, mask)]
+        if len(bands) > 1:
+            levels = scale_space(_opponents(bands), mask, self.levels)
+            moments = [responses.band_moments(level.planes, level.zones, level.means) for level in levels]
+            parts.append(covariance_values(np.array(moments)))
+        return np.concatenate(parts, axis=None)
 
-        total = np.add.reduce(bands, dtype=np.uint32)
-        opponents = [(total * UNIT // len(bands)).astype(np.uint16), *differences[: len(bands) - 1]]
-        moments = [
-            responses.band_moments(np.array(level.planes), level.zones, np.array(level.means))
-            for level in scale_space(opponents, mask, self.levels)
-        ]
-        return np.concatenate((vector, covariance_values(np.array(moments))), axis=None)
+
+def _quantiles(bands: list[Bytes], mask: Bytes | None) -> Floats:
+    """(planes, values), for each band and then each difference."""
+    inside = np.ones(bands[0].shape, np.uint8) if mask is None else mask.copy()
+    planes = chain(
+        (np.multiply(band, UNIT, dtype=np.uint16) for band in bands),
+        (_difference(bands[a], bands[b]) for a, b in _pairs(len(bands))),
+    )
+    found = np.array([responses.value_quantiles(plane, inside, SHARES) for plane in planes])
+    quantiles, deviations = found[:, :-1], found[:, -1:]
+    quantiles[len(bands) :] -= _ZERO
+    return np.hstack((quantiles / 255, np.arcsinh(np.diff(quantiles) / 2), np.arcsinh(deviations)))
+
+
+def _opponents(bands: list[Bytes]) -> Fine:
+    """A canvas of the bands' mean and the differences between neighbouring bands."""
+    image = canvas(len(bands), bands[0].shape)
+    mean, *differences = interior(image)
+    np.sum(bands, axis=0, dtype=np.uint16, out=mean)
+    np.multiply(mean, UNIT / len(bands), out=mean, casting="unsafe")
+    for plane, (first, second) in zip(differences, pairwise(bands), strict=True):
+        plane[:] = _difference(first, second)
+    return image
 
 
 def _pairs(bands: int) -> list[tuple[int, int]]:

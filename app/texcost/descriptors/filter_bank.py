@@ -13,7 +13,7 @@ from texcost.descriptors import responses
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.planes import GRAY, Planes
 from texcost.descriptors.pyramid import size_before_halving
-from texcost.descriptors.scale_space import UNIT, Fine, crop_to_mask, scale_space
+from texcost.descriptors.scale_space import UNIT, Fine, Level, canvas, crop_to_mask, interior, scale_space
 
 SHARES = np.array([0, 0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998, 1])
 _KNEE = 12.0
@@ -25,7 +25,7 @@ _WAVES = np.cos(np.pi / 4 * (responses.PATCH[:, None] - responses.PATCH) @ np.tr
 
 
 class FilterBank(Descriptor):
-    """How first and second derivatives vary together, and how large they get, at each scale of the gray plane.
+    """How first and second derivatives vary together, and how large they get, at each scale.
 
     The vector has six parts. `shape`, `pooled` and `quantiles` do not change when the image is turned, while
     `oriented` and `spectrum` tell directions apart. `extremes` lets a small defect show in a large image.
@@ -62,11 +62,9 @@ class FilterBank(Descriptor):
 
     def _compute(self, planes: Planes) -> Floats:
         (gray,), mask = crop_to_mask(planes, [GRAY], self.name)
-        found = []
-        for level in scale_space([np.multiply(gray, UNIT, dtype=np.uint16)], mask, self.levels):
-            (plane,), (mean,) = level.planes, level.means
-            blurred = cast(Fine, cv2.GaussianBlur(plane, (5, 5), 0))
-            found.append(responses.describe_level(plane, blurred, level.zones, mean, SHARES))
+        image = canvas(1, gray.shape)
+        np.multiply(gray, UNIT, out=interior(image)[0], dtype=np.uint16)
+        found = map(_describe, scale_space(image, mask, self.levels))
         shape, oriented, patch, quantiles, extremes = map(np.array, zip(*found, strict=True))
         shapes = covariance_values(shape)
         parts = (
@@ -78,6 +76,11 @@ class FilterBank(Descriptor):
             extremes / responses.STEPS,
         )
         return np.concatenate(parts, axis=None)
+
+
+def _describe(level: Level) -> tuple[Floats, ...]:
+    blurred = cast(Fine, cv2.GaussianBlur(level.planes[0], (5, 5), 0))
+    return responses.describe_level(level.planes[0], blurred, level.zones, level.means[0], SHARES)
 
 
 def _log_spectra(moments: Floats) -> Floats:
@@ -97,7 +100,7 @@ def covariance_names(channels: tuple[str, ...]) -> list[str]:
 
 
 def covariance_values(moments: Floats) -> Floats:
-    """(levels, values): the upper triangle of the covariance's logarithm, then each mean over its deviation."""
+    """(levels, values): the upper triangle of the log covariance, then each mean over its deviation."""
     means, covariances = _covariances(moments)
     variances, axes = np.linalg.eigh(covariances)
     logarithms = (axes * np.log(variances)[:, None, :]) @ axes.mT

@@ -1,18 +1,18 @@
 """A pyramid that keeps fractions of a gray level, for descriptors that measure faint responses.
 
 Unlike the levels of `Planes`, every pixel of a mask counts here and no level is ever empty: what lies outside
-the mask is replaced by a smooth continuation of what lies inside.
+the mask is replaced by the nearest pixel inside, so its outline is no edge.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from texcost.arrays import Bytes
+from texcost.arrays import Bytes, Floats
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
 
@@ -27,9 +27,9 @@ INSIDE, MID_WIDTH, MID_HEIGHT = 1, 2, 4
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    planes: list[Fine]
-    """Each is (rows + 2 PAD, columns + 2 PAD), mirrored at the border."""
-    means: list[float]
+    planes: Fine
+    """(planes, rows + 2 PAD, columns + 2 PAD), mirrored at the border."""
+    means: Floats
     """Of each plane's pixels inside the mask."""
     zones: Bytes
     """The same shape as a plane."""
@@ -49,35 +49,55 @@ def crop_to_mask(planes: Planes, names: Sequence[str], descriptor: str) -> tuple
     return [plane[box] for plane in whole], None if mask.all() else mask
 
 
-def scale_space(planes: list[Fine], mask: Bytes | None, levels: int) -> Iterator[Level]:
-    """The image itself, then each halving."""
-    coverage = None
+def canvas(planes: int, shape: tuple[int, ...]) -> Fine:
+    """Room for planes of this shape and their borders. Fill its `interior`."""
+    return np.empty((planes, shape[0] + 2 * PAD, shape[1] + 2 * PAD), np.uint16)
+
+
+def interior(padded: NDArray[Any]) -> NDArray[Any]:
+    return padded[..., PAD:-PAD, PAD:-PAD]
+
+
+def scale_space(planes: Fine, mask: Bytes | None, levels: int) -> Iterator[Level]:
+    """The image on a `canvas`, which this overwrites so that a large one is held once, then each halving."""
+    coverage: NDArray[Any] | None = None
     if mask is not None:
         coverage = (mask > 0).astype(np.float32)
-        planes = [np.rint(_continued(plane * coverage, coverage)).astype(np.uint16) for plane in planes]
+        _fill_outside(interior(planes), mask)
     for number in range(levels):
         if number:
-            planes = [cast(Fine, cv2.pyrDown(plane)) for plane in planes]
+            halves = [cv2.pyrDown(plane) for plane in interior(planes)]
+            planes = canvas(len(planes), halves[0].shape)
+            np.stack(halves, out=interior(planes))
             coverage = None if coverage is None else cv2.pyrDown(coverage)
         inside = None if coverage is None else (2 * coverage >= coverage.max()).view(np.uint8)
-        padded = [cv2.copyMakeBorder(plane, PAD, PAD, PAD, PAD, cv2.BORDER_REFLECT_101) for plane in planes]
-        means = [cv2.mean(plane, inside)[0] for plane in planes]
-        yield Level(cast(list[Fine], padded), means, _zones(planes[0].shape, inside))
+        means = np.empty(len(planes))
+        for index, padded in enumerate(planes):
+            plane = interior(padded)
+            cv2.copyMakeBorder(
+                plane, PAD, PAD, PAD, PAD, cv2.BORDER_REFLECT_101 | cv2.BORDER_ISOLATED, padded
+            )
+            means[index] = cv2.mean(plane, inside)[0]
+        yield Level(planes, means, _zones(plane.shape, inside))
 
 
-def _continued(weighted: NDArray[Any], coverage: NDArray[Any]) -> NDArray[Any]:
-    """`weighted / coverage` where the coverage is 1, blending into ever coarser local means where it is not."""
-    if coverage.size == 1:
-        return np.asarray(weighted / coverage)
-    coarse = _continued(cv2.pyrDown(weighted), cv2.pyrDown(coverage))
-    return np.asarray(weighted + (1 - coverage) * cv2.resize(coarse, coverage.shape[::-1]))
+def _fill_outside(planes: Fine, mask: Bytes) -> None:
+    """Give each pixel outside the mask the value of the nearest one inside."""
+    outside = mask == 0
+    _, nearest = cv2.distanceTransformWithLabels(
+        outside.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    # The labels count the pixels inside from 1, row after row.
+    sources = nearest[outside] - 1
+    for plane in planes:
+        plane[outside] = plane[~outside][sources]
 
 
 def _zones(shape: tuple[int, ...], inside: Bytes | None) -> Bytes:
     rows, columns = shape
     down, across = (max(1, side // 12) for side in shape)
     zones = np.zeros((rows + 2 * PAD, columns + 2 * PAD), np.uint8)
-    image = zones[PAD:-PAD, PAD:-PAD]
+    image = interior(zones)
     if inside is None:
         line = np.full(columns, INSIDE, np.uint8)
         line[across:-across] |= MID_WIDTH

@@ -1,6 +1,6 @@
 """The default method: kernel members over families of features, weighted by a genetic search."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -44,7 +44,7 @@ class Auto(Method):
         for done, rows in enumerate(pool.report_parts):
             # Each part's search repeats the current step, so that the caller can still cancel.
             step = partial(progress, "calibration", done, len(pool.report_parts))
-            rival, rival_calibration = pool.tune(pool.scored & ~rows, SEARCH, lambda *_, step=step: step())  # type: ignore[misc]
+            rival, rival_calibration = pool.tune(pool.scored & ~rows, SEARCH, lambda *_, step=step: step())
             logits = pool.held_out_logits(rival.weights, rows)
             held_out[rows] = rival_calibration.probabilities(logits)
             held_out_native[rows] = logits.argmax(axis=1)
@@ -92,7 +92,8 @@ class Pool:
         known = rng.permutation(known)[: _MOST_CALIBRATED_VALUES // len(self.priors)]
         found = calibrate(self.held_out_logits(chosen.weights, known), labels[known])
         # The search has hedged against a run of right answers already, and twice would be too timid.
-        return chosen, replace(found, slope=max(found.slope, 1.0))
+        slope = max(found.slope, 1.0)
+        return chosen, Calibration(slope, found.biases - (slope - found.slope) * self.priors)
 
     def scorer(self, weights: Floats) -> KernelPool:
         weighted = self.coefficients * weights[:, None, None]

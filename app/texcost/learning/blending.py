@@ -13,6 +13,8 @@ EVENNESS = 10.0
 """What putting all the weight on one member adds to the summed log loss. It steadies small sets."""
 DOUBT = 0.5
 """The number of mistakes that the search assumes beyond those it sees."""
+_LEAST_MARGIN = 0.01
+"""Keeps a member that knows nothing from having its rounding errors magnified."""
 _RIVALS = 8
 _MOST_ROWS = 4096
 
@@ -48,7 +50,7 @@ class Contest:
 
     def temperatures(self) -> Floats:
         """(members,), the weight with which each member does best alone, to within a tenth."""
-        weights = 1 / (np.abs(self.margins).mean(axis=(1, 2), dtype=np.float64) + 1e-9)
+        weights: Floats = 1 / (np.abs(self.margins).mean(axis=(1, 2), dtype=np.float64) + _LEAST_MARGIN)
         for step in 4, 2, 2**0.5, 2**0.25:
             trials = np.outer([1, step, 1 / step], weights)
             losses = np.array([self.log_losses(np.diag(trial)) for trial in trials])
@@ -88,7 +90,8 @@ def blend(
 
     def fitness(population: Floats) -> Floats:
         shares, weights = decode(population)
-        return contest.log_losses(weights) + EVENNESS * np.square(shares).sum(axis=1) / len(rows)
+        unevenness: Floats = np.square(shares).sum(axis=1)
+        return contest.log_losses(weights) + EVENNESS * unevenness / len(rows)
 
     genes, search = evolve(fitness, len(scores) + 1, options, rng, progress)
     shares, weights = decode(genes[None])

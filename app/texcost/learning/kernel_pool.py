@@ -46,8 +46,8 @@ class KernelPool:
         return logits
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        own = {"landmarks": self.landmarks, "coefficients": self.coefficients, "offsets": self.offsets}
-        return self.embedding.arrays() | own
+        own = "landmarks", "coefficients", "offsets"
+        return self.embedding.arrays() | {name: getattr(self, name) for name in own}
 
     @classmethod
     def load(cls, arrays: Arrays, features: int, classes: int) -> Self:
@@ -78,7 +78,8 @@ def kernel_points(points: Floats, spans: Ints, number: int) -> Floats:
     """The points of length 1 that one kernel reads, from the (rows, coordinates) points of an embedding."""
     if number < len(spans) - 1:
         return points[:, spans[number] : spans[number + 1]]
-    return points * np.repeat(np.sqrt(_shares(spans)), np.diff(spans))
+    gains: Floats = np.repeat(np.sqrt(_shares(spans)), np.diff(spans))
+    return points * gains
 
 
 def _shares(spans: Ints) -> Floats:
