@@ -66,6 +66,8 @@ def profile(image: Image) -> ImageProfile:
 
 def _tails(image: Image, count: int) -> NDArray[Any]:
     """The `count` least and the `count` greatest values inside the mask, in order."""
+    if count == 1 and image.mask is None:
+        return np.array([image.pixels.min(), image.pixels.max()])
     if count == 1:
         ends = np.array([(values.min(), values.max()) for values in image.values()])
         return np.array([ends.min(), ends.max()])

@@ -166,7 +166,7 @@ class _Unpacker:
         for member, info in members:
             is_link = stat.S_ISLNK(info.external_attr >> 16)
             if path := self._admit(member, prefix, info.file_size, is_file=not is_link):
-                read = member_reader(archive, info, self._lock, path, name)
+                read = member_reader(file, info, self._lock, path, name)
                 self._add_member(Entry(path, info.file_size, read, name), depth)
         return True
 

@@ -1,13 +1,14 @@
 """Names and bytes of zip members."""
 
 import bz2
-import copy
 import lzma
+import os
 import struct
 import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from typing import IO
 
 from texcost.errors import InvalidInput
 
@@ -21,6 +22,7 @@ ZIP_ERRORS = (
     OverflowError,
 )
 _UNICODE_PATH_FIELD = b"up"
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 # zipfile's own bzip2 and LZMA readers expand all that they are given, whatever size the member declares.
@@ -51,7 +53,7 @@ def member_name(info: zipfile.ZipInfo) -> str:
 
 
 def member_reader(
-    archive: zipfile.ZipFile,
+    file: IO[bytes],
     info: zipfile.ZipInfo,
     lock: AbstractContextManager[object],
     path: str,
@@ -65,12 +67,15 @@ def member_reader(
         raise InvalidInput(f"{name} is compressed with {method}. Pack it again with Deflate, or as a tar.")
 
     def read() -> bytes:
-        as_stored = copy.copy(info)
-        as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, info.compress_size
-        del as_stored.CRC
         try:
             with lock:
-                packed = archive.read(as_stored)
+                file.seek(info.header_offset)
+                signature, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+                # Deflate's worst case is a little over the size itself, and no sound member needs more.
+                if signature != b"PK\x03\x04" or info.compress_size > 2 * info.file_size + 4096:
+                    raise zipfile.BadZipFile("wrong header")
+                file.seek(name_length + extra_length, os.SEEK_CUR)
+                packed = file.read(info.compress_size)
             data = _EXPANDERS[info.compress_type](packed, info.file_size) if info.file_size else b""
             if len(data) != info.file_size or zlib.crc32(data) != info.CRC:
                 raise zipfile.BadZipFile("wrong checksum")
