@@ -47,11 +47,15 @@ def as_images(rows: Iterable[Record]) -> list[StoredImage]:
     return [StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), row[10]) for row in rows]  # type: ignore[call-arg]
 
 
+def _hash(text: str) -> int:
+    """Stands in an index for text of any length. PostgreSQL indexes none above 2,700 bytes."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
 @lru_cache(maxsize=256)
 def _splits_columns(sides: tuple[tuple[str, str], ...]) -> tuple[str, int]:
-    """The JSON, and a hash to stand for it in an index. PostgreSQL indexes no text above 2,700 bytes."""
     text = json.dumps(dict(sorted(sides)))
-    return text, int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    return text, _hash(text)
 
 
 def _annotations(image: StoredImage) -> dict[str, object]:
