@@ -47,6 +47,7 @@ class Clients:
                 if response.status_code != 503:
                     return [response]
             time.sleep(0.3)
+            return None
 
         [response] = eventually(attempt, _STUCK_SECONDS)
         # A deletion whose reply was lost finds nothing the second time.
@@ -235,7 +236,7 @@ def audit(clients, server):
         """A killed writer's files wait for an hour, and each export is a file."""
         with database.read() as connection:
             waiting = set(connection.scalars(select(litter.c.name)))
-        return len(set(os.listdir(server.data / "blobs")) - waiting) - len(clients.kept)
+        return len({path.name for path in (server.data / "blobs").iterdir()} - waiting) - len(clients.kept)
 
     with suppress(AssertionError):
         eventually(lambda: not strays(), 20)

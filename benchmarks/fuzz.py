@@ -33,7 +33,7 @@ _MODELS = (
 
 
 class Fuzzer:
-    """Each kind of file has a method that yields the requests for one damaged file, and is sent the replies."""
+    """Each kind of file has a method that yields a damaged file, and then the reply to it."""
 
     def __init__(self, server, models):
         self.server, self.http, self.faults, self._kept = server, server.http, [], None

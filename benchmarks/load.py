@@ -1,4 +1,4 @@
-"""Many clients upload, train, predict and delete at once. Then prediction is timed, idle and during training."""
+"""Many clients upload, train, predict and delete at once. Prediction is then timed during training."""
 
 import itertools
 import sys

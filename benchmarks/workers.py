@@ -54,7 +54,8 @@ def extraction_rate(server, workers, images):
         while job["stage"] in (None, "preparing", "features") and not job["finished_at"]:
             time.sleep(0.1)
             job = answer(http.get(f"/jobs/{job['id']}"))
-    assert (job := answer(http.get(f"/jobs/{job['id']}?wait=3600")))["state"] == "succeeded", job
+    job = answer(http.get(f"/jobs/{job['id']}?wait=3600"))
+    assert job["state"] == "succeeded", job
     return rate.per_second, job["result"]["features"]
 
 

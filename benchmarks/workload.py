@@ -16,7 +16,7 @@ QUICK = {"method": "knn", "descriptors": "lbp", "infer_groups": False}
 
 
 def texture_png(seed, number, side):
-    """Even numbers are smooth and odd ones rough. The pattern repeats, so that large images stay small files."""
+    """Even numbers are smooth and odd ones rough. The pattern repeats, which keeps the file small."""
     patch = np.random.default_rng([seed, number]).integers(0, 256, (32, 32), np.uint8)
     patch = patch if number % 2 else cv2.blur(patch, (3, 3))
     pixels = np.tile(patch, (side // 32, side // 32))

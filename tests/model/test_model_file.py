@@ -73,6 +73,7 @@ def test_one_small_descriptor_that_drifts_is_noticed_among_long_ones(http, fabri
         (lambda document: document["model"]["descriptor_versions"].append(9), "versions"),
         (lambda document: document["model"]["classes"].append("extra"), "classes"),
         (lambda document: document["model"].update(form="pickle"), "pickle"),
+        (lambda document: document["model"]["intake"].update(least_contrast=float("inf")), "finite"),
     ],
 )
 def test_a_document_that_does_not_fit_is_refused_with_its_cause(file, change, cause):

@@ -1,11 +1,14 @@
-"""Two servers and a worker that start at once on an empty database. On PostgreSQL they share only it and S3."""
+"""Two servers and a worker that start at once on an empty database. With PostgreSQL, files are in S3."""
 
+import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import numpy as np
 import pytest
+import tifffile
 
 from benchmarks.backends import database_url, moto_s3
 from benchmarks.server import KEY, Server, answer, eventually, run_job
@@ -49,6 +52,10 @@ def test_what_one_server_is_given_the_other_serves(cluster):
     assert run_job(second.http, "/models/shared/train", {"dataset": "shared", **QUICK})["version"] == 1
     reply = answer(first.http.post("/models/shared/predict", content=texture_png(1, 1, 1024)))
     assert reply["predictions"][0]["label"] == "rough"
+    file = io.BytesIO()
+    tifffile.imwrite(file, np.zeros((1024, 2048), np.uint8), tile=(256, 256))
+    job = answer(first.http.post("/models/shared/map?wait=300", content=file.getvalue()))
+    assert job["state"] == "succeeded", job
 
 
 def test_a_job_outlives_its_dataset(cluster):

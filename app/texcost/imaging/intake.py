@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt
 
 from texcost.errors import InvalidInput
 from texcost.imaging.image import Image
@@ -92,7 +92,7 @@ class Intake(BaseModel):
     intensity_range: IntensityRange
     trained_range: IntensityRange | None = None
     """Where the training values lay, if `intensity_range` is a window that the user chose to clip them to."""
-    least_contrast: float = 0
+    least_contrast: FiniteFloat = 0
     """Maximum less minimum in the flattest training image that was not constant."""
     takes_gray: bool = False
     """Whether a colour model had gray images among its training images."""
@@ -217,7 +217,7 @@ def learn_intake(
         depth=depth,
         intensity_range=chosen,
         trained_range=None if both == chosen else both,
-        least_contrast=min(filter(None, contrasts), default=0),
+        least_contrast=min((each for each in contrasts if 0 < each < np.inf), default=0),
         takes_gray=bands == 3 and any(each.gray for each in profiles.values()),
     )
 

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from datetime import timedelta
 from errno import ENOSPC
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Protocol
 
 import obstore
@@ -161,10 +161,11 @@ class _Remote:
 
     @contextmanager
     def as_file(self, name: str) -> Iterator[Path]:
-        with NamedTemporaryFile() as copy:
+        # It has no name in any folder, so a process that is killed leaves no copy behind.
+        with TemporaryFile() as copy:
             copy.writelines(self.stream(name))
-            copy.flush()
-            yield Path(copy.name)
+            copy.seek(0)
+            yield Path(f"/dev/fd/{copy.fileno()}")
 
     def delete(self, names: Sequence[str]) -> None:
         list(self._threads.map(self._delete, names))
