@@ -21,7 +21,7 @@ from texcost.learning.training import Family, Fit, Member, Progress, TrainingSet
 MOST_LANDMARKS = 2048
 """Up to this many rows every row is a landmark. Beyond it, time and memory grow linearly."""
 _EXACT_FOLDS = 40
-_LANDMARK_FOLDS = 10
+_LANDMARK_FOLDS = 5
 _BLEND_FOLDS = 5
 _MOST_CALIBRATED_VALUES = 1 << 20
 _BLOCK = 2048
