@@ -80,3 +80,11 @@ def test_errors_are_problem_documents_that_carry_the_request_id(http, path, stat
     assert reply.headers["content-type"] == "application/problem+json"
     assert (reply.json()["status"], reply.json()["request_id"]) == (status, "trace-7")
     assert cause in reply.json()["detail"]
+
+
+def test_no_route_ignores_an_option_in_its_url(server, http):
+    for path, operations in answer(http.get(f"{server.url}/openapi.json"))["paths"].items():
+        for method, operation in operations.items():
+            if operation["operationId"] not in OPEN:
+                reply = http.request(method, server.url + re.sub(r"{\w+}", "absent", path) + "?version=2")
+                assert reply.status_code == 422 and "'version'" in reply.json()["detail"], (method, path)

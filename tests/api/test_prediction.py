@@ -82,7 +82,7 @@ def test_a_blank_image_is_unfamiliar(http, fabric):
     ]
 
 
-@pytest.mark.parametrize("misplaced", [{"data": {"costs": "fabric"}}, {"params": {"cost": "fabric"}}])
+@pytest.mark.parametrize("misplaced", [{"data": {"cost": "fabric"}}, {"params": {"cost": "fabric"}}])
 def test_an_option_that_would_be_ignored_is_refused(http, fabric, misplaced):
     reply = http.post(f"/models/{fabric}/predict", files={"file": swatch_png("sound", 1)}, **misplaced)
     assert reply.status_code == 422
@@ -143,3 +143,19 @@ def test_the_catalogues_give_lengths_and_options(http):
     assert descriptors["ebit"]["lengths"] == {"gray": 24, "colour": 66}
     assert methods["cs-ensemble"]["defaults"]["trees"] == 50
     assert "radii" in descriptors["lbp"]["options"]["properties"]
+
+
+def test_options_may_be_fields_of_the_form(http, fabric, name):
+    answer(http.put(f"/cost-matrices/{name}", json={"class_costs": {"stained": 50}}))
+    files, path = {"file": swatch_png("worn", 1)}, f"/models/{fabric}/predict"
+    assert answer(http.post(path, files=files, data={"costs": name, "frame": 0}))["costs"] == f"{name}@1"
+    assert http.post(f"{path}?costs={fabric}", files=files, data={"costs": name}).status_code == 422
+    assert http.post(f"{path}?costs={fabric}&costs={name}", files=files).status_code == 422
+    options = {"descriptor": ["glcm", "ebit"], "format": "csv"}
+    form, url = (http.post("/features", files=files, **{place: options}) for place in ("data", "params"))
+    assert form.text == url.text and "glcm" in form.text and "lbp" not in form.text
+
+
+def test_the_catalogues_are_paged(http):
+    whole, page = (answer(http.get(f"/methods{query}")) for query in ("", "?offset=1&limit=2"))
+    assert page == {"items": whole["items"][1:3], "total": whole["total"]}

@@ -3,14 +3,18 @@
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, TypeVar, get_origin
 
 from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from texcost.api.routing import BINARY, context_of
 from texcost.errors import InvalidInput
 from texcost.model.answering import Submitted
+
+Options = TypeVar("Options", bound=BaseModel)
 
 
 def file_body(properties: dict[str, Any]) -> dict[str, Any]:
@@ -30,8 +34,8 @@ ONE_FILE = file_body({"file": BINARY})
 
 @asynccontextmanager
 async def submitted(request: Request, options: Collection[str] = ()) -> AsyncIterator[list[Submitted]]:
-    """`options` names the other parts that a form may have. The route reads those itself."""
-    if is_form(request):
+    """`options` names the other parts that a form may have. `with_form_fields` reads those."""
+    if _is_form(request):
         async with request.form(max_files=context_of(request).service.settings.max_parts) as form:
             yield _paired(form, options)
         return
@@ -43,7 +47,34 @@ async def submitted(request: Request, options: Collection[str] = ()) -> AsyncIte
         yield [Submitted(None, body)]
 
 
-def is_form(request: Request) -> bool:
+async def with_form_fields(request: Request, query: Options) -> Options:
+    """The URL's options joined by the fields of the form, which must be open."""
+    declared = type(query).model_fields
+    fields: list[tuple[str, object]] = [
+        item for item in request.query_params.multi_items() if item[0] in declared
+    ]
+    if _is_form(request):
+        fields += [item for item in (await request.form()).multi_items() if item[0] not in ("file", "mask")]
+    given: dict[str, Any] = {}
+    for name, value in fields:
+        if not isinstance(value, str):
+            raise InvalidInput(f"The part {name!r:.80} is a file. Give it as text.")
+        if not value:
+            continue
+        if name in declared and get_origin(declared[name].annotation) is list:
+            given.setdefault(name, []).append(value)
+        elif given.setdefault(name, value) != value:
+            raise InvalidInput(
+                f"{name:.80} is given as both {given[name]:.80} and {value:.80}. Give it once."
+            )
+    try:
+        return query.model_validate(given) if given else query
+    except ValidationError as error:
+        faults = [{**fault, "loc": ("body", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
+
+
+def _is_form(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
 
 
@@ -59,10 +90,8 @@ def _paired(form: FormData, options: Collection[str]) -> list[Submitted]:
         if name in options:
             continue
         if name not in parts:
-            # Ignoring a part such as costs=clinic would answer another question than the one asked.
-            raise InvalidInput(
-                f"The part {name!r:.80} is not 'file' or 'mask'. Give options in the URL, as in ?costs=NAME."
-            )
+            # Ignoring a part such as cost=clinic would answer another question than the one asked.
+            raise InvalidInput(f"The part {name!r:.80} is not one of: {', '.join([*parts, *options])}.")
         if isinstance(part, UploadFile):
             parts[name].append(part)
         elif part:

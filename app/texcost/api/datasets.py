@@ -1,14 +1,13 @@
 """Routes for datasets and their images."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Path, Query, Request, Response
-from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 
+from texcost.api.bodies import with_form_fields
 from texcost.api.routing import BINARY, Named, Paged, TheCaller, TheService, context_of, needs, new_router
 from texcost.errors import InvalidInput
-from texcost.named import explain
 from texcost.service import datasets
 from texcost.service.datasets import ImageChange, ImageQuery
 from texcost.service.ingest import IngestOptions, Upload, ingest
@@ -31,7 +30,9 @@ _FORM = {
     "/datasets/{name}/images",
     openapi_extra=needs("train", "max_body_bytes", {"multipart/form-data": {"schema": _FORM}}),
 )
-async def upload_images(name: Named, request: Request, caller: TheCaller) -> Ingested:
+async def upload_images(
+    name: Named, query: Annotated[IngestOptions, Query()], request: Request, caller: TheCaller
+) -> Ingested:
     """Add images, creating the dataset if needed. Options may be form fields or query parameters."""
     context = context_of(request)
     async with request.form(max_files=context.service.settings.max_parts) as form:
@@ -43,21 +44,13 @@ async def upload_images(name: Named, request: Request, caller: TheCaller) -> Ing
             raise InvalidInput(
                 "Send each file as a multipart part named 'file', as in: curl -F file=@tiles.zip"
             )
-        fields = [*request.query_params.multi_items(), *form.multi_items()]
-        return await context.ingest.run(ingest, context.service, name, uploads, _options(fields), caller)
-
-
-def _options(fields: list[tuple[str, Any]]) -> IngestOptions:
-    given: dict[str, Any] = {}
-    for name, value in fields:
-        if name != "file" and value != "" and given.setdefault(name, value) != value:
+        if "mask" in form:
             raise InvalidInput(
-                f"{name!r:.80} has two values, but it applies to all files. Send two requests."
+                "An upload has no 'mask' part. Send each mask as a 'file', named as a_mask.png is for a.png, "
+                "or listed in a label table's mask column."
             )
-    try:
-        return IngestOptions.model_validate(given, extra="forbid")
-    except ValidationError as error:
-        raise InvalidInput(explain(error)) from None
+        options = await with_form_fields(request, query)
+        return await context.ingest.run(ingest, context.service, name, uploads, options, caller)
 
 
 @router.get("/datasets", openapi_extra=needs("train"))

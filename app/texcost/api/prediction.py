@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from texcost.api.bodies import IMAGES, submitted
+from texcost.api.bodies import IMAGES, submitted, with_form_fields
 from texcost.api.metrics import record_predictions
 from texcost.api.routing import ModelReference, context_of, needs, new_router
 from texcost.model.answering import FeatureOptions
@@ -44,7 +44,8 @@ async def predict(
 ) -> Response:
     """The least-cost decision for each image. One that cannot be read gets an `error`; if all do, 422."""
     context = context_of(request)
-    async with submitted(request) as files:
+    async with submitted(request, PredictQuery.model_fields) as files:
+        query = await with_form_fields(request, query)
         reply = await context.prediction.run(
             prediction.predict,
             context.service,
@@ -67,13 +68,14 @@ async def predict(
 async def compute_features(query: Annotated[FeatureQuery, Query()], request: Request) -> Response:
     """Descriptor vectors, with a name for each value."""
     context = context_of(request)
-    as_csv = query.format == "csv" or (not query.format and "text/csv" in request.headers.get("accept", ""))
 
-    def answer() -> Response:
-        vectors = prediction.describe(context.service, files, query)
-        if as_csv:
+    def answer(options: FeatureQuery) -> Response:
+        vectors = prediction.describe(context.service, files, options)
+        if options.format == "csv" or (
+            not options.format and "text/csv" in request.headers.get("accept", "")
+        ):
             return Response(write_csv(vectors.rows()), media_type="text/csv")
         return Response(vectors.model_dump_json(), media_type="application/json")
 
-    async with submitted(request) as files:
-        return await context.prediction.run(answer)
+    async with submitted(request, FeatureQuery.model_fields) as files:
+        return await context.prediction.run(answer, await with_form_fields(request, query))

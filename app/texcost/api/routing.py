@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response, params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
@@ -14,6 +15,7 @@ from starlette.types import Message
 
 from texcost.api.lanes import Lane
 from texcost.api.problems import MEDIA_TYPE
+from texcost.errors import InvalidInput
 from texcost.service.core import Service
 from texcost.service.keys import Caller
 from texcost.service.replies import Role
@@ -48,15 +50,21 @@ def context_of(request: Request) -> Context:
 
 
 class GuardedRoute(APIRoute):
-    """Checks the caller's role and the body's size before any of the body is read."""
+    """Checks the caller's role, the query's names and the body's size before any of the body is read."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
         extra = self.openapi_extra or {}
         role, limit = extra["x-role"], extra["x-body-limit"]
+        known = [
+            each.alias
+            for each in get_flat_params(self.dependant)
+            if not isinstance(each.field_info, params.Path | params.Header)
+        ]
 
         async def guarded(request: Request) -> Response:
             request.scope["caller"].require(role)
+            _refuse_unknown(request, known)
             most, size = getattr(context_of(request).service.settings, limit), 0
 
             def check(size: int) -> None:
@@ -76,6 +84,16 @@ class GuardedRoute(APIRoute):
             return await handler(Request(request.scope, receive))
 
         return guarded
+
+
+def _refuse_unknown(request: Request, known: list[str]) -> None:
+    """FastAPI ignores them, so DELETE /models/colon?version=2 would delete every version."""
+    for name in request.query_params:
+        if name not in known:
+            raise InvalidInput(
+                f"The URL has the option {name!r:.80}, and this route's URL takes "
+                f"{', '.join(dict.fromkeys(known)) or 'none'}. /docs shows what goes in its path and body."
+            )
 
 
 def new_router(tag: str, prefix: str = "/api/v1") -> APIRouter:

@@ -1,7 +1,7 @@
 """The shapes that many requests and replies share."""
 
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -49,3 +49,7 @@ class Page(Reply, Generic[T]):
     items: list[T]
     total: int
     """How many items there are on all pages."""
+
+    def part(self, paging: Paging) -> Self:
+        """One page of a list that is held whole."""
+        return self.model_copy(update={"items": self.items[paging.offset :][: paging.limit]})
