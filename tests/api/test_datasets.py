@@ -86,7 +86,7 @@ def test_relabelling_replaces_a_stored_label_but_settles_no_contradiction_within
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_pixels_on_both_sides_of_a_split_are_never_trained_on(http, name, order):
-    files = [("train/a/1.png", png(1)), ("test/a/9.png", png(1))][::order] + [("train/b/2.png", png(2))]
+    files = [*[("train/a/1.png", png(1)), ("test/a/9.png", png(1))][::order], ("train/b/2.png", png(2))]
     for _ in range(2):
         answer(upload(http, name, {"t.zip": zipped(dict(files))}))
         split = answer(http.get(f"/datasets/{name}"))["splits"]["default"]
@@ -149,3 +149,17 @@ def test_pixels_go_when_the_last_dataset_that_holds_them_does(server, http, name
     (blob,) = server.data.glob(f"blobs/{hashlib.sha256(content).hexdigest()}*")
     assert http.delete(f"/datasets/{name}-2/images/{image['id']}").status_code == 204
     assert not blob.exists()
+
+
+def test_a_table_sent_alone_keeps_the_stored_spelling_and_ignores_nothing_in_silence(http, name):
+    answer(
+        upload(http, name, {"t.zip": zipped({"oak/1.png": png(1), "oak/2.png": png(2), "ash/3.png": png(3)})})
+    )
+    table = {"labels.csv": b"file,label,mask\n1.png,Ash,1_mask.png\n"}
+    assert "group_pattern" in upload(http, name, table, group_pattern=r"(\d)").json()["detail"]
+    reply = answer(upload(http, name, table))
+    assert (reply["classes"], reply["notes"]) == (
+        {"ash": 2, "oak": 1},
+        ["The label 'Ash' was taken as 'ash'."],
+    )
+    assert [(each["file"], "mask" in each["reason"]) for each in reply["skipped"]] == [("1.png", True)]

@@ -111,6 +111,16 @@ def lay_out(unpacked: Unpacked, options: LayoutOptions) -> Layout:
     listed = [*suites.rows, *_placed_rows(contents.tables, contents.images)]
     images, rows, unmatched, masks = _pair_up(contents.images, merge_rows(listed), skipped, notes)
 
+    if (
+        listed
+        and not images
+        and (unused := [name for name in LayoutOptions.model_fields if getattr(options, name)])
+    ):
+        raise InvalidInput(
+            f"{unused[0]} applies to the images of an upload, and this one holds only a label table. "
+            "Send the images again with it, or give the table a column for it."
+        )
+
     paths = [entry.path for entry in images]
     sides = sides_of(paths)
     folders = _label_folders(paths, sides, rows, options)

@@ -1,6 +1,6 @@
 """Adding uploaded images and label tables to a dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,6 +24,7 @@ from texcost.storage import datasets
 from texcost.storage.blobs import key_of
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
+from texcost.tables import label_key
 
 __all__ = ["IngestOptions", "Upload", "ingest"]
 
@@ -57,6 +58,7 @@ class _Tally:
     duplicates: int = 0
     updated: set[str] = field(default_factory=set)
     conflicting: list[LabelConflict] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     seen: set[str] = field(default_factory=set)
     """Digests that this upload has spoken of. Where it contradicts itself, neither claim is a correction."""
 
@@ -86,7 +88,9 @@ def ingest(
         tally = _Tally(list(layout.skipped))
         for batch in in_batches(layout.files, _BATCH_FILES, _BATCH_BYTES):
             is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
-            results = list((threads.map if is_large else map)(partial(_decode, service, options.frame), batch))
+            results = list(
+                (threads.map if is_large else map)(partial(_decode, service, options.frame), batch)
+            )
             tally.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, _Decoded)]:
                 _store(service, name, decoded, options, caller, tally)
@@ -111,7 +115,7 @@ def ingest(
         updated=len(tally.updated),
         conflicting=tally.conflicting,
         skipped=tally.skipped,
-        notes=layout.notes,
+        notes=[*layout.notes, *tally.notes],
         label_level=layout.label_level,
         classes=summary.classes if summary else {},
         unlabelled=summary.unlabelled if summary else 0,
@@ -162,9 +166,13 @@ def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _T
     """Label table rows that name no file of this upload correct the stored images that they name."""
     digests: dict[str, set[str]] = {}
     with service.database.read() as connection:
-        dataset_id = datasets.find(connection, name).id
+        dataset = datasets.find(connection, name)
+        dataset_id, classes = dataset.id, summarise(connection, dataset).classes
         for path, digest in datasets.paths(connection, dataset_id):
             digests.setdefault(path, set()).add(digest)
+    spelling = _stored_spellings(rows, classes)
+    tally.notes += [f"The label {given!r} was taken as {stored!r}." for given, stored in spelling.items()]
+    rows = [replace(row, label=spelling[row.label]) if row.label in spelling else row for row in rows]
     matched = []
     for row, match in match_rows(rows, list(digests)):
         # The layout has already decided that the row names none of this upload's own files.
@@ -182,10 +190,28 @@ def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _T
             _correct(connection, dataset_id, batch, tally)
 
 
+def _stored_spellings(rows: Sequence[LabelRow], classes: Collection[str]) -> dict[str, str]:
+    """Maps `Tumor` to the dataset's `tumor`, so that a correction does not found a class."""
+    alike: dict[str, list[str]] = {}
+    for label in classes:
+        alike.setdefault(label_key(label), []).append(label)
+    return {
+        label: stored[0]
+        for label in dict.fromkeys(row.label for row in rows)
+        if label and label not in classes and len(stored := alike.get(label_key(label), [])) == 1
+    }
+
+
 def _correct(
     connection: Connection, dataset_id: int, rows: Sequence[tuple[LabelRow, str]], tally: _Tally
 ) -> None:
     known = datasets.by_digest(connection, dataset_id, {digest for _, digest in rows})
+    reason = "It is stored with no mask, so the mask of its row was not used. Send the two together."
+    tally.skipped += [
+        Skipped(row.file, reason)
+        for row, digest in rows
+        if row.mask and digest in known and not known[digest].mask_blob
+    ]
     changed = {
         digest: known[digest]
         for row, digest in rows
