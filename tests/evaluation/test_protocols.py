@@ -25,6 +25,9 @@ def splits_of(protocol, labels=LABELS, groups=SINGLES, named=(), seed=0):
         ({"test_fraction": 0.3, "repeats": 10}, "test_fraction"),
         ({"name": "test_fraction"}, "test_fraction"),
         ({"splits": ["000"]}, "splits"),
+        ({"splits": "000"}, "splits"),
+        ({"splits": True, "repeats": 1}, "splits"),
+        ({"5x2": True}, "5x2"),
     ],
 )
 def test_every_form_is_accepted_and_survives_json(given, name):

@@ -49,6 +49,12 @@ class Protocol(BaseModel):
         name = given.pop("name", next((name for name in _OPTIONS if name in given), "folds"))
         if not isinstance(name, str) or name not in _OPTIONS:
             raise ValueError(f"unknown protocol {name!r:.80}; choose one of: {', '.join(_OPTIONS)}")
+        if given.get(name) is True:
+            del given[name]
+        if isinstance(given.get("splits"), str):
+            given["splits"] = [given["splits"]]
+        if given.get("repeats") == 1:
+            del given["repeats"]
         for option in given:
             if option in cls.model_fields and option not in _OPTIONS[name]:
                 raise ValueError(f"'{option}' is not an option of the protocol '{name}'; leave one out")
