@@ -121,7 +121,7 @@ def test_each_mask_goes_with_its_file(http):
     parts = [
         ("file", ("a", content)),
         ("file", ("b", content)),
-        ("mask", ("none", b"")),
+        ("mask", (None, b"")),
         ("mask", ("m", encoded(mask))),
     ]
     whole, half = (image["values"] for image in answer(http.post("/features", files=parts))["images"])
@@ -159,3 +159,24 @@ def test_options_may_be_fields_of_the_form(http, fabric, name):
 def test_the_catalogues_are_paged(http):
     whole, page = (answer(http.get(f"/methods{query}")) for query in ("", "?offset=1&limit=2"))
     assert page == {"items": whole["items"][1:3], "total": whole["total"]}
+
+
+def test_an_empty_mask_file_is_not_taken_for_no_mask(http):
+    reply = http.post("/features", files={"file": swatch_png("worn", 1), "mask": ("lost.png", b"")})
+    assert reply.status_code == 422
+    assert "mask" in reply.json()["detail"]
+
+
+def test_a_lone_deep_image_is_never_stretched_where_that_would_change_its_features(http):
+    dim = pixels_of(swatch_png("worn", 1)).astype(np.uint16) * 8
+    alone, together = {"file": encoded(dim)}, [("file", encoded(dim)), ("file", encoded(dim + 1024))]
+    assert "intensity_range" in http.post("/features?descriptor=haralick", files=alone).json()["detail"]
+    assert (
+        answer(http.post("/features", files=alone))["images"][0]["values"] == texcost.describe(dim).tolist()
+    )
+    (given,) = answer(http.post("/features?descriptor=haralick&intensity_range=0,4095", files=alone))[
+        "images"
+    ]
+    assert given["values"] == texcost.describe(dim, "haralick", intensity_range=(0, 4095)).tolist()
+    darker, brighter = answer(http.post("/features?descriptor=haralick", files=together))["images"]
+    assert darker["values"][5] < brighter["values"][5] - 100

@@ -62,6 +62,7 @@ def test_the_same_seed_gives_the_same_file_and_only_promotion_changes_what_is_li
         ({"costs": "absent"}, 404, "absent"),
         ({"costs": {"class_costs": {"craked": 5}}}, 422, "cracked"),
         ({"costs": {"default": 0}}, 422, "nothing to learn"),
+        ({"method": {"name": "svm", "decision": "native"}, "costs": {"review": 0.3}}, 422, "review"),
         ({"split": "other"}, 422, "default"),
         ({"method": "forest"}, 422, "cs-ensemble"),
         ({"method": {"name": "cs-ensemble", "tres": 3}}, 422, "tres"),

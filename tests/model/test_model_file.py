@@ -95,9 +95,9 @@ def test_a_file_that_expands_past_the_limit_is_refused(file):
 
 def test_offline_prediction_takes_other_costs_and_names_a_bad_file(file, tmp_path):
     model = texcost.Model.load(file)
-    (found,) = model.predict(swatch_png("sound", 100), costs={"class_costs": {"worn": 1e12}})
-    (usual,) = model.predict(swatch_png("sound", 100))
-    assert found.label == "worn" != usual.label
+    (found,) = model.predict(swatch_png("worn", 100), costs={"class_costs": {"sound": 1e12}})
+    (usual,) = model.predict(swatch_png("worn", 100))
+    assert found.label == "sound" != usual.label
     assert found.probabilities == usual.probabilities
     (tmp_path / "empty.png").touch()
     with pytest.raises(InvalidInput, match=r"empty\.png"):
@@ -111,3 +111,12 @@ def test_offline_prediction_loads_no_server_and_no_training_library(file, tmp_pa
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert "texcost.model.pipeline" in loaded
     assert not {"fastapi", "sqlalchemy", "torch", "sklearn"} & set(loaded)
+
+
+def test_the_file_names_no_training_file(http, fabric, name):
+    http.post(
+        f"/models/{name}/train?wait=60", json={"dataset": fabric, "method": "c45", "descriptors": "bit"}
+    )
+    assert ".png" in http.get(f"/models/{name}").text
+    manifest, _ = unpack(http.get(f"/models/{name}/file").content, 1 << 30)
+    assert ".png" not in manifest.model_dump_json()

@@ -43,9 +43,10 @@ def trained(convert, method="svm"):
     recipe = Recipe(intake=intake, descriptors=(Lbp(radii=(1, 2)),))
     examples = Examples([each.digest() for each in images.values()], [*images], labels, [None] * len(labels))
     chosen = METHODS["svm"].model_validate({"decision": "native"} if method == "native" else {})
-    plan = Plan(examples, recipe, chosen, CostSpec(class_costs={"cracked": 3}, review=0.5), 0, SIDE)
+    costs = CostSpec(class_costs={"cracked": 3}, review=None if method == "native" else 0.5)
+    plan = Plan(examples, recipe, chosen, costs, 0, SIDE)
     features = np.array([recipe.features(image) for image in images.values()])
-    return Model.load(train(plan, features, None, lambda *_: None))
+    return Model.load(train(plan, features, None, lambda *_: None)[1])
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def file_body(properties: dict[str, Any]) -> dict[str, Any]:
     return {"multipart/form-data": {"schema": form}, "application/octet-stream": {"schema": BINARY}}
 
 
-_MASKS = "If any, one for each file in the same order, non-zero where pixels count. An empty file means none."
+_MASKS = "If any, one for each file in the same order, non-zero where pixels count. `mask=` stands for none."
 IMAGES = file_body(
     {
         "file": {"type": "array", "items": BINARY},
@@ -85,22 +85,21 @@ def only(files: list[Submitted]) -> Submitted:
 
 
 def _paired(form: FormData, options: Collection[str]) -> list[Submitted]:
-    parts: dict[str, list[UploadFile]] = {"file": [], "mask": []}
+    parts: dict[str, list[UploadFile | None]] = {"file": [], "mask": []}
     for name, part in form.multi_items():
         if name in options:
             continue
         if name not in parts:
             # Ignoring a part such as cost=clinic would answer another question than the one asked.
             raise InvalidInput(f"The part {name!r:.80} is not one of: {', '.join([*parts, *options])}.")
-        if isinstance(part, UploadFile):
-            parts[name].append(part)
-        elif part:
+        if isinstance(part, str) and part:
             raise InvalidInput(f"The part '{name}' is text, not a file. With curl, write -F {name}=@NAME.")
-    files, masks = parts.values()
+        # A browser sends a file input that was left empty as a file with no name and no content.
+        parts[name].append(part if isinstance(part, UploadFile) and (part.filename or part.size) else None)
+    files = [file for file in parts["file"] if file]
+    masks = [mask and mask.file for mask in parts["mask"]] if any(parts["mask"]) else [None] * len(files)
     if not files:
         raise InvalidInput("No file was sent. Send a part named 'file', as in: curl -F file=@NAME")
-    if masks and len(masks) != len(files):
+    if len(masks) != len(files):
         raise InvalidInput(f"There are {len(files)} 'file' parts and {len(masks)} 'mask' parts. {_MASKS}")
-    return [
-        Submitted(file.filename, file.file, masks[n].file if masks else None) for n, file in enumerate(files)
-    ]
+    return [Submitted(file.filename, file.file, mask) for file, mask in zip(files, masks, strict=True)]

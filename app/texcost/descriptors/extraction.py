@@ -14,9 +14,9 @@ from texcost.descriptors.catalogue import DESCRIPTORS, DescriptorSpec, parse_des
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
 from texcost.imaging.image import Image
-from texcost.imaging.intake import Intake, learn_intake, profile
+from texcost.imaging.intake import Colour, Intake, learn_intake, profile
 from texcost.imaging.intensity import IntensityRange, quantise
-from texcost.imaging.reading import as_image
+from texcost.imaging.reading import as_image, masked
 
 _8_BITS = IntensityRange(0, 255)
 
@@ -48,7 +48,7 @@ def describe(
     if intensity_range is not None:
         decoded = quantise(decoded, IntensityRange(*intensity_range))
     elif decoded.pixels.dtype != np.uint8:
-        decoded = _quantise_unaided(decoded, chosen)
+        decoded = lone_intake(decoded, [chosen]).conform(decoded)
     return chosen.vector(Planes(decoded))
 
 
@@ -66,26 +66,28 @@ def _masked(image: Image, mask: ArrayLike) -> Image:
     inside, size = np.asarray(mask, dtype=bool), image.pixels.shape[:2]
     if inside.shape != size:
         raise InvalidInput(f"The mask has shape {inside.shape}. Give an array of the image's shape, {size}.")
-    if image.mask is not None:
-        inside = inside & image.mask
-    if not inside.any():
-        raise InvalidInput("The mask leaves no pixel. Make it non-zero where a pixel counts.")
-    return Image(image.pixels, inside)
+    return masked(image, inside)
 
 
-def _quantise_unaided(image: Image, descriptor: Descriptor) -> Image:
-    pixels, values = image.pixels, profile(image)
+def lone_intake(image: Image, descriptors: Sequence[Descriptor], colour: Colour = "auto") -> Intake:
+    """For one deep image and no given range. Stretching it by itself must not change what is measured."""
+    values = profile(image)
+    profiles = {"the image": values}
+    learnt = learn_intake(profiles, colour)
     # Read as 0..1, a texture this faint would become a constant.
     faint = 0 < values.maximum - values.minimum < 0.5 / 255
-    if descriptor.blind_to_gain:
-        if not faint:
-            # A widened copy of an 8-bit image gets its own levels back, as stretching would round them.
-            with suppress(InvalidInput):
-                return Intake(bands=image.bands, depth="uint8", intensity_range=_8_BITS).conform(image)
-        return learn_intake({"the image": values}).conform(image)
-    if pixels.dtype.kind == "f" and values.minimum >= 0 and values.maximum <= 1 and not faint:
-        return quantise(image, IntensityRange(0, 1))
+    if not faint:
+        # A widened copy of an 8-bit image gets its own levels back, as stretching would round them.
+        with suppress(InvalidInput):
+            (widened := Intake(bands=learnt.bands, depth="uint8", intensity_range=_8_BITS)).conform(image)
+            return widened
+    sensitive = [descriptor.name for descriptor in descriptors if not descriptor.blind_to_gain]
+    if not sensitive:
+        return learnt
+    if image.pixels.dtype.kind == "f" and values.minimum >= 0 and values.maximum <= 1 and not faint:
+        return learn_intake(profiles, colour, (0, 1))
     raise InvalidInput(
-        f"The image holds {pixels.dtype} values, and {descriptor.name} depends on how they become 8 bits. "
-        "Pass intensity_range=(low, high), the same for all images that you compare."
+        f"The image holds {values.depth} values from {values.minimum:g} to {values.maximum:g}, and "
+        f"{sensitive[0]} depends on how they become 8 bits. Give an intensity_range, the same for all images "
+        "that you compare, such as 0,4095 for 12-bit data."
     )

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from texcost.costs.decision import DecisionRule
 from texcost.descriptors.catalogue import parse_descriptor
+from texcost.descriptors.extraction import lone_intake
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.image import Image
 from texcost.imaging.intake import Colour, intake_notes, learn_intake, profile
@@ -45,8 +46,8 @@ class FeatureOptions(BaseModel):
         default=None,
         pattern=r"^-?[0-9]+(\.[0-9]+)?,-?[0-9]+(\.[0-9]+)?$",
         max_length=60,
-        description="`low,high`: the values that become 0 and 255. Without it, images deeper than 8 bits "
-        "share one range learnt from this request, and their vectors do not compare with another request's.",
+        description="`low,high`: the values that become 0 and 255. Without it, the deep images of a "
+        "request share a range learnt from them, and a lone one is refused if its range would matter.",
     )
     frame: int | None = Field(default=None, ge=0, description="Which page or frame to use, from 0.")
 
@@ -100,6 +101,8 @@ def describe_files(
         require_an_answer(list(answers.values()))
     low, _, high = (options.intensity_range or "").partition(",")
     intake = learn_intake(profiles, options.colour, (float(low), float(high)) if low else None)
+    if len(profiles) == 1 and intake.depth != "uint8" and not low:
+        intake = lone_intake(image, descriptors, options.colour)
     recipe = Recipe(intake=intake, descriptors=descriptors)
     names = recipe.names()
     check_size(len(files) * len(names))
@@ -124,7 +127,7 @@ def vector_of(
 def _read(file: Submitted, frame: int | None, limits: ImagingLimits) -> tuple[bytes, Image]:
     data = read_within(file.content, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
     mask = file.mask and read_within(file.mask, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
-    return data, read_image(data, mask=mask or None, frame=frame, limits=limits)
+    return data, read_image(data, mask=mask, frame=frame, limits=limits)
 
 
 def read_within(file: IO[bytes], most: int, setting: str) -> bytes:

@@ -33,6 +33,11 @@ class Manifest(Result):
     """How the classifier's arrays are laid out."""
     report: Report
 
+    def without_file_names(self) -> Self:
+        """Paths often hold a patient's name or number."""
+        report = self.report.model_copy(update={"costliest_mistakes": [], "notes": []})
+        return self.model_copy(update={"report": report})
+
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
         if len(set(self.classes)) < len(self.classes):

@@ -19,7 +19,7 @@ from texcost.errors import InvalidInput, about
 from texcost.evaluation.scores import Outcomes, native_outcomes, outcomes
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
-from texcost.imaging.reading import as_image
+from texcost.imaging.reading import as_image, opening
 from texcost.learning.familiarity import Familiarity
 from texcost.learning.forms import load_classifier
 from texcost.learning.stored import Arrays, require, take
@@ -82,8 +82,8 @@ class Model:
         sources: Any = [images] if _is_one_image(images) else images
         for position, source in enumerate(sources):
             file = fspath(source) if isinstance(source, str | PathLike) else None
-            content = source if file is None else Path(file).read_bytes()
-            with about(file or f"Image {position}"):
+            with about(file or f"Image {position}"), opening():
+                content = source if file is None else Path(file).read_bytes()
                 image = as_image(content)
                 rows.append(self.recipe.features(image))
             origins.append(
@@ -164,7 +164,7 @@ class Model:
 def _is_one_image(images: object) -> bool:
     if isinstance(images, np.ndarray):
         return images.ndim < 3 or (images.ndim == 3 and images.shape[2] <= ImagingLimits().max_bands)
-    return isinstance(images, Image | str | PathLike | bytes)
+    return isinstance(images, str | bytes | bytearray) or not isinstance(images, Iterable)
 
 
 def _as_spec(costs: CostSource) -> CostSpec:

@@ -69,6 +69,11 @@ class Plan:
     def __post_init__(self) -> None:
         growing_costs(self.costs.matrix_for(self.examples.classes))
         self.method.check(len(self.recipe.names()))
+        if self.method.decision == "native" and (self.costs.review is not None or self.costs.min_recall):
+            raise InvalidInput(
+                "A method's own vote cannot follow 'review' or 'min_recall'. "
+                'Leave those out of the costs, or leave out "decision": "native".'
+            )
 
 
 def check_classes(labels: Sequence[str], notes: Sequence[str]) -> None:
@@ -104,8 +109,10 @@ def held_out_of(training: TrainingSet, probabilities: Floats) -> tuple[HeldOut, 
     return HeldOut(shares, kept, training.labels[known], training.groups[known]), known
 
 
-def train(plan: Plan, features: Features, thumbnails: Features | None, progress: Progress) -> bytes:
-    """The model's file. `features` has a row for each example."""
+def train(
+    plan: Plan, features: Features, thumbnails: Features | None, progress: Progress
+) -> tuple[Manifest, bytes]:
+    """The whole manifest, and the model's file. `features` has a row for each example."""
     examples, recipe, classes = plan.examples, plan.recipe, plan.examples.classes
     groups, grouping = examples.group_numbers(thumbnails)
     labels = examples.label_numbers(classes)
@@ -138,7 +145,7 @@ def train(plan: Plan, features: Features, thumbnails: Features | None, progress:
             class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),
             grouping=grouping,
             held_out=held_out.scores(rule, native),
-            min_recall=held_out.min_recall(plan.costs, rule) if native is None else None,
+            min_recall=held_out.min_recall(plan.costs, rule),
             costliest_mistakes=mistakes,
             members=fit.members,
             search=fit.search,
@@ -156,7 +163,7 @@ def train(plan: Plan, features: Features, thumbnails: Features | None, progress:
         f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()
     }
     arrays["trained_on"] = np.unique(fingerprints(examples.digests, examples.groups))
-    return pack(manifest, arrays)
+    return manifest, pack(manifest.without_file_names(), arrays)
 
 
 def _unestimated(classes: list[str], held_out: HeldOut) -> list[str]:

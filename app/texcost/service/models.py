@@ -62,9 +62,7 @@ def get(service: Service, reference: str, caller: Caller) -> ModelDetails:
         promotions = versions.promotions_of(connection, row.name)
     manifest = Manifest.model_validate_json(row.manifest)
     if not caller.may("train"):
-        # These name training files, which such a key may not list.
-        report = manifest.report.model_copy(update={"costliest_mistakes": [], "notes": []})
-        manifest = manifest.model_copy(update={"report": report})
+        manifest = manifest.without_file_names()
     return ModelDetails(
         **dict(manifest),
         **_version(row),

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from texcost.costs.spec import CostSpec
 from texcost.imaging.intake import intake_notes
-from texcost.learning.catalogue import METHODS, AnyMethod
+from texcost.learning.catalogue import AnyMethod
 from texcost.model.pipeline import Model
 from texcost.model.recipe import Recipe, resolve_descriptors, usual_side
 from texcost.model.training import Plan, check_classes, train
@@ -31,7 +31,7 @@ from texcost.storage.datasets import StoredImage
 
 
 class TrainRequest(LearningRequest):
-    method: AnyMethod = Field(default=next(iter(METHODS)), validate_default=True)
+    method: AnyMethod = Field(default="auto", validate_default=True)
     descriptors: Descriptors = Field(default=[])
     """By default `auto` chooses, and other methods use `lbp`. `["pretrained"]` adds to what `auto` chose."""
     split: Text | None = None
@@ -76,11 +76,11 @@ def fit(job: Running) -> None:
     selection, plan = _plan(job.service, details, job.images())
     features = feature_matrix(job, plan.examples.digests, plan.recipe.intake, plan.recipe.descriptors)
     thumbnails = thumbnail_matrix(job, selection, plan.recipe.intake, request.infer_groups)
-    file = train(plan, features, thumbnails, job.progress(0.5, 1))
+    manifest, file = train(plan, features, thumbnails, job.progress(0.5, 1))
     del features
     # Loading runs every check that prediction will, so a version that is published can be served.
-    manifest, blob = Model.load(file, max_bytes=job.service.settings.max_model_bytes).manifest, key_of(file)
-    report = manifest.report
+    Model.load(file, max_bytes=job.service.settings.max_model_bytes)
+    blob, report = key_of(file), manifest.report
     figures = {name: getattr(report.held_out, name, None) for name in ("cost", "cost_interval", "accuracy")}
     with job.write({blob: file}) as connection:
         published = models.publish(
@@ -106,6 +106,8 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     recipe = Recipe(intake=intake, descriptors=descriptors)
     selection.check(recipe, service.settings)
     notes = [*selection.notes, *intake_notes(selection.profiles, intake)]
+    if request.split is None and any("test" in image.splits.values() for image in selection.images):
+        notes.append("No split was named, so the dataset's test images were trained on too.")
     chosen = details.costs
     return selection, Plan(
         selection.examples,
