@@ -49,7 +49,10 @@ class Auto(Method):
             held_out[rows] = rival_calibration.probabilities(logits)
             held_out_native[rows] = logits.argmax(axis=1)
         classifier = Calibrated(pool.scorer(chosen.weights), calibration, training.features.shape[1])
-        members = [Member(*member) for member in zip(pool.names, chosen.shares.tolist(), strict=True)]
+        members = [
+            Member(name, share, family=name.rpartition(" ")[0])
+            for name, share in zip(pool.names, chosen.shares.tolist(), strict=True)
+        ]
         return Fit(classifier, held_out, held_out_native, members, chosen.search)
 
 

@@ -75,6 +75,8 @@ class Classifier(Protocol):
 class Member:
     name: str
     weight: float
+    family: str | None = None
+    """The features that it reads, where members differ in that."""
 
 
 @dataclass(frozen=True)

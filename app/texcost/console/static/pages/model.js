@@ -73,8 +73,7 @@ function weightCards(members) {
           .sort((one, other) => other.value - one.value),
       ),
     );
-  // A member's name is its family's, and one more word.
-  const families = Map.groupBy(members, ({ name }) => name.replace(/ \S+$/, ""));
+  const families = Map.groupBy(members, ({ family }) => family);
   return [
     families.size > 1 &&
       families.size < members.length &&
