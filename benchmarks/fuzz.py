@@ -140,10 +140,13 @@ class Fuzzer:
         # A reply that waits for its job, as it was asked to, would count as a hang.
         (self.server.folder / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
         command += [f"--{name}={value}" for name, value in settings.items()]
-        done = subprocess.run(command, cwd=self.server.folder, capture_output=True, text=True)
-        print(done.stdout[-20_000 if done.returncode else -500 :], done.stderr[-2000:], flush=True)
-        if done.returncode:
-            self.faults.append("Schemathesis found faults")
+        # Deletions come last, or the other routes would find nothing to work on.
+        for which in "exclude", "include":
+            chosen = [*command, f"--{which}-method=DELETE"]
+            done = subprocess.run(chosen, cwd=self.server.folder, capture_output=True, text=True)
+            print(done.stdout[-20_000 if done.returncode else -400 :], done.stderr[-2000:], flush=True)
+            if done.returncode:
+                self.faults.append("Schemathesis found faults")
         for line in self.server.log.read_text(errors="replace").splitlines():
             if '"level": "error"' in line:
                 self.faults.append(json.loads(line).get("exception", line)[-1500:])
