@@ -1,4 +1,4 @@
-"""Benchmarks, each run as `python -m benchmarks.NAME`. Importing this package holds libraries to one thread."""
+"""Benchmarks, each run as `python -m benchmarks.NAME`. Importing this holds libraries to one thread."""
 
 import os
 

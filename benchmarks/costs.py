@@ -32,7 +32,8 @@ def run(http, dataset, split, request, scored_on=None):
 def costs(http, tasks, setup):
     rival, request = SETUPS[setup]
     print(
-        f"\n{setup}\n{'task':14} {'test cost':>9} {rival:>7} {'ratio':>6} {'reported':>8} {'in interval':>11} accuracy"
+        f"\n{setup}\n{'task':14} {'test cost':>9} {rival:>7} {'ratio':>6} {'reported':>8} "
+        f"{'in interval':>11} accuracy"
     )
     ratios, held = [], 0
     for task in tasks:
@@ -48,11 +49,13 @@ def costs(http, tasks, setup):
             mean(test["accuracy"] for _, test in runs),
         )
         print(
-            f"{task.name:14} {cost:9.4f} {theirs:7.4f} {ratios[-1]:6.3f} {reported:8.4f} {inside:11} {accuracy:8.2%}",
+            f"{task.name:14} {cost:9.4f} {theirs:7.4f} {ratios[-1]:6.3f} {reported:8.4f} "
+            f"{inside:11} {accuracy:8.2%}",
             flush=True,
         )
     print(
-        f"geometric mean {geometric_mean(ratios):.3f}; {held} of {len(tasks) * len(SPLITS)} intervals held the test cost"
+        f"geometric mean {geometric_mean(ratios):.3f}; {held} of {len(tasks) * len(SPLITS)} "
+        "intervals held the test cost"
     )
 
 

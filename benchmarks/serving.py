@@ -122,7 +122,8 @@ def prediction(server, images, folder):
     model = texcost.Model.load(folder / "model")
     alone = median(seconds(lambda image=image: model.predict([image])) for image in images)
     print(
-        f"a request takes {served * 1e3:.2f} ms: {alone * 1e3:.2f} in the model, {bare * 1e3:.2f} as in a bare "
+        f"a request takes {served * 1e3:.2f} ms: {alone * 1e3:.2f} in the model, {bare * 1e3:.2f} "
+        "as in a bare "
         f"upload route, and {(served - alone - bare) * 1e3:.2f} more"
     )
 
@@ -140,7 +141,8 @@ def restarts(folder, images):
             time.sleep(8)  # The job worker's children are still loading.
             rates.append(rate(server.port, PREDICT, images, 1, 16)[0])
         print(
-            f"--workers {workers}: ready in {ready:.1f} s, first answer in {first * 1e3:.0f} ms, {rates[-1]:.0f} images/s"
+            f"--workers {workers}: ready in {ready:.1f} s, first answer in {first * 1e3:.0f} ms, "
+            f"{rates[-1]:.0f} images/s"
         )
     print(f"two workers serve {rates[1] / rates[0]:.2f} times what one does")
     (folder / "tile.png").write_bytes(images[0])

@@ -81,7 +81,8 @@ def uploading(server, task):
             seconds(lambda c=content: upload(server.http, "up", c)),
         )
         print(
-            f"5,000 images of {side} px: uploaded in {taken:.2f} s, decoded and hashed in {floor:.2f} s, ratio {taken / floor:.1f}",
+            f"5,000 images of {side} px: uploaded in {taken:.2f} s, decoded and hashed in "
+            f"{floor:.2f} s, ratio {taken / floor:.1f}",
             flush=True,
         )
         server.http.delete("/datasets/up").raise_for_status()
@@ -96,7 +97,8 @@ def growth(server, task):
             result = run_job(server.http, "/models/crops/train", {"dataset": f"d{count}"})
             times.append(time.perf_counter() - start)
         print(
-            f"{count} images: trained in {times[-1]:.1f} s and {peak[0] / 2**30:.2f} GiB, accuracy {result['accuracy']:.1%}",
+            f"{count} images: trained in {times[-1]:.1f} s and {peak[0] / 2**30:.2f} GiB, accuracy "
+            f"{result['accuracy']:.1%}",
             flush=True,
         )
     print(f"time grew {times[1] / times[0]:.1f} times")

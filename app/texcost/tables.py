@@ -81,7 +81,8 @@ def read_text(data: bytes, name: str) -> str:
     text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise InvalidInput(
-            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV UTF-8."
+            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it "
+            "as CSV UTF-8."
         )
     return text
 

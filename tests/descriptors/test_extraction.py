@@ -53,7 +53,9 @@ def test_a_mask_narrows_the_images_own():
 
 
 @pytest.mark.parametrize("pixels", [PIXELS, PIXELS * 3.0])
-@pytest.mark.parametrize(("mask", "message"), [(LEFT.T, r"shape \(50, 40\)"), (LEFT & False, "nothing is left")])
+@pytest.mark.parametrize(
+    ("mask", "message"), [(LEFT.T, r"shape \(50, 40\)"), (LEFT & False, "nothing is left")]
+)
 def test_a_bad_mask_is_refused(pixels, mask, message):
     with pytest.raises(InvalidInput, match=message):
         describe(pixels, mask=mask)

@@ -1,4 +1,4 @@
-"""Installed outside the checkout, from a wheel or from git, texcost serves the console, trains and predicts."""
+"""Installed elsewhere, from a wheel or from git, texcost serves the console, trains and predicts."""
 
 import re
 import shutil

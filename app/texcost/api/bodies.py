@@ -97,7 +97,9 @@ def _paired(form: FormData, options: Collection[str]) -> list[Submitted]:
         # A browser sends a file input that was left empty as a file with no name and no content.
         parts[name].append(part if isinstance(part, UploadFile) and (part.filename or part.size) else None)
     files = [file for file in parts["file"] if file]
-    masks = [mask and mask.file for mask in parts["mask"]] if any(parts["mask"]) else [None] * len(files)
+    masks = [mask.file if mask else None for mask in parts["mask"]]
+    if not any(parts["mask"]):
+        masks = [None] * len(files)
     if not files:
         raise InvalidInput("No file was sent. Send a part named 'file', as in: curl -F file=@NAME")
     if len(masks) != len(files):

@@ -63,8 +63,10 @@ def _named(answers: Sequence[Answer], batch: Sequence[Loaded]) -> list[Answer]:
     ]
 
 
-def _parts(batch: Sequence[Loaded]) -> list[tuple[str, tuple[str, bytes]]]:
-    parts = [("file", (each.file or f"Image {n}", each.content)) for n, each in enumerate(batch)]
+def _parts(batch: Sequence[Loaded]) -> list[tuple[str, tuple[str | None, bytes]]]:
+    parts: list[tuple[str, tuple[str | None, bytes]]] = [
+        ("file", (each.file or f"Image {n}", each.content)) for n, each in enumerate(batch)
+    ]
     if any(each.mask for each in batch):
         parts += [("mask", ("mask", each.mask) if each.mask else (None, b"")) for each in batch]
     return parts

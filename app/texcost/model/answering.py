@@ -126,7 +126,7 @@ def vector_of(
 
 def _read(file: Submitted, frame: int | None, limits: ImagingLimits) -> tuple[bytes, Image]:
     data = read_within(file.content, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
-    mask = file.mask and read_within(file.mask, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
+    mask = read_within(file.mask, limits.max_file_bytes, "TEXCOST_MAX_FILE_BYTES") if file.mask else None
     return data, read_image(data, mask=mask, frame=frame, limits=limits)
 
 
