@@ -5,6 +5,7 @@ import io
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -38,9 +39,11 @@ def predict(
     model, sha256 = _open(file)
     rule, found, limits = _rule(model, costs), list_images(images), _limits()
     answers: list[Prediction | Failure] = []
-    for batch in _batches(found, masks):
-        answers += decide_files(model, batch, rule, frame, limits)
-        progress(len(answers), len(found))
+    # The GIL leaves nothing for more threads to gain.
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as threads:
+        for batch in _batches(found, masks):
+            answers += decide_files(model, batch, rule, frame, limits, threads)
+            progress(len(answers), len(found))
     require_an_answer(answers)
     return Predictions(
         model=name_of(file.name),

@@ -5,12 +5,14 @@ The server and the offline commands both come through here.
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from texcost.arrays import Features
 from texcost.costs.decision import DecisionRule
 from texcost.descriptors.catalogue import parse_descriptor
 from texcost.descriptors.extraction import lone_intake
@@ -32,6 +34,12 @@ class Submitted:
     file: str | None
     content: IO[bytes]
     mask: IO[bytes] | None = None
+
+
+@dataclass(frozen=True)
+class _Described:
+    features: Features
+    origin: tuple[str | None, str]
 
 
 class FeatureOptions(BaseModel):
@@ -58,20 +66,24 @@ def decide_files(
     rule: DecisionRule | None,
     frame: int | None,
     limits: ImagingLimits,
+    threads: Executor,
 ) -> list[Prediction | Failure]:
+    """Kernels and decoders release the GIL, so `threads` describe a batch's images side by side."""
+
+    def described(file: Submitted) -> _Described | Failure:
+        try:
+            data, image = _read(file, frame, limits)
+            return _Described(model.recipe.features(image), (file.file, hashlib.sha256(data).hexdigest()))
+        except InvalidInput as error:
+            return Failure(file=file.file, error=str(error))
+
     answers: list[Prediction | Failure] = []
     for start in range(0, len(files), _BATCH):
-        batch = files[start : start + _BATCH]
-        failures, rows, origins = {}, [], []
-        for place, file in enumerate(batch):
-            try:
-                data, image = _read(file, frame, limits)
-                rows.append(model.recipe.features(image))
-                origins.append((file.file, hashlib.sha256(data).hexdigest()))
-            except InvalidInput as error:
-                failures[place] = Failure(file=file.file, error=str(error))
-        decided = iter(model.predict_features(np.array(rows), origins, rule) if rows else ())
-        answers += [failures.get(place) or next(decided) for place in range(len(batch))]
+        batch = list((threads.map if len(files) > 1 else map)(described, files[start : start + _BATCH]))
+        sound = [each for each in batch if isinstance(each, _Described)]
+        rows, origins = np.array([each.features for each in sound]), [each.origin for each in sound]
+        decided = iter(model.predict_features(rows, origins, rule) if sound else ())
+        answers += [each if isinstance(each, Failure) else next(decided) for each in batch]
     return answers
 
 

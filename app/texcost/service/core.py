@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,7 @@ class Service:
         self.store = Store(self.database, bucket, settings.keep_deleted_seconds)
         self.stopping = threading.Event()
         """Set once this process has been told to stop."""
+        self.threads = ThreadPoolExecutor(settings.cores, thread_name_prefix="batch")
         self.model_in = lru_cache(settings.cached_models)(self._load_model)
 
     @cached_property

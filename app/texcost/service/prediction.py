@@ -22,7 +22,7 @@ def predict(
     model = loaded.model
     _limit_reply(service, len(files) * 2 * len(model.classes))
     rule = model.rule(chosen.spec) if chosen else None
-    answers = decide_files(model, files, rule, frame, service.settings)
+    answers = decide_files(model, files, rule, frame, service.settings, service.threads)
     require_an_answer(answers)
     return Predictions(
         model=loaded.name,
