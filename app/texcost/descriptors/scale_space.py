@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcost.arrays import Bytes, Floats
+from texcost.compiled import kernel
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
 
@@ -23,6 +24,7 @@ UNIT = 64
 PAD = 2
 INSIDE, MID_WIDTH, MID_HEIGHT = 1, 2, 4
 """The bits of a pixel's zone. The middle is all but the outer twelfth, where an outline tends to lie."""
+_RIM = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +68,49 @@ def scale_space(planes: Fine, mask: Bytes | None, levels: int) -> Iterator[Level
         _fill_outside(interior(planes), mask)
     for number in range(levels):
         if number:
-            halves = [cv2.pyrDown(plane) for plane in interior(planes)]
-            planes = canvas(len(planes), halves[0].shape)
-            np.stack(halves, out=interior(planes))
+            finer = interior(planes)
+            planes = canvas(len(planes), tuple((side + 1) // 2 for side in finer.shape[1:]))
+            for plane, half in zip(finer, interior(planes), strict=True):
+                cv2.pyrDown(plane, half)
             coverage = None if coverage is None else cv2.pyrDown(coverage)
-        inside = None if coverage is None else (2 * coverage >= coverage.max()).view(np.uint8)
-        means = np.empty(len(planes))
-        for index, padded in enumerate(planes):
-            plane = interior(padded)
-            cv2.copyMakeBorder(
-                plane, PAD, PAD, PAD, PAD, cv2.BORDER_REFLECT_101 | cv2.BORDER_ISOLATED, padded
-            )
-            means[index] = cv2.mean(plane, inside)[0]
-        yield Level(planes, means, _zones(plane.shape, inside))
+        if coverage is None:
+            zones = _plain_zones(planes.shape[1] - 2 * PAD, planes.shape[2] - 2 * PAD)
+        else:
+            zones = _masked_zones((2 * coverage >= coverage.max()).view(np.uint8))
+        yield Level(planes, _mirror_and_average(planes, zones), zones)
+
+
+@kernel
+def _mirror_and_average(planes: Fine, zones: Bytes) -> Floats:
+    """Fill each plane's border, and give its mean inside the mask. On tiles, calls cost more than pixels."""
+    height, width = zones.shape
+    means, zone_of = np.empty(len(planes)), zones.ravel()
+    for index in range(len(planes)):
+        plane = planes[index]
+        for step in range(PAD):
+            for column in step, width - 1 - step:
+                source = _mirrored(column, width)
+                for row in range(PAD, height - PAD):
+                    plane[row, column] = plane[row, source]
+        for step in range(PAD):
+            for row in step, height - 1 - step:
+                source = _mirrored(row, height)
+                for column in range(width):
+                    plane[row, column] = plane[source, column]
+        flat, total, count = plane.ravel(), 0, 0
+        for i in range(len(flat)):
+            total += flat[i] * (zone_of[i] > 0)
+            count += zone_of[i] > 0
+        means[index] = total / count
+    return means
+
+
+@kernel
+def _mirrored(place: int, padded_length: int) -> int:
+    """The place in the interior that a place in the border repeats. The edge itself is not repeated."""
+    period = max(1, 2 * (padded_length - 2 * PAD - 1))
+    phase = (place - PAD) % period
+    return PAD + min(phase, period - phase)
 
 
 def _fill_outside(planes: Fine, mask: Bytes) -> None:
@@ -93,19 +125,21 @@ def _fill_outside(planes: Fine, mask: Bytes) -> None:
         plane[outside] = plane[~outside][sources]
 
 
-def _zones(shape: tuple[int, ...], inside: Bytes | None) -> Bytes:
-    rows, columns = shape
-    down, across = (max(1, side // 12) for side in shape)
+@kernel
+def _plain_zones(rows: int, columns: int) -> Bytes:
+    down, across = max(1, rows // _RIM), max(1, columns // _RIM)
     zones = np.zeros((rows + 2 * PAD, columns + 2 * PAD), np.uint8)
-    image = interior(zones)
-    if inside is None:
-        line = np.full(columns, INSIDE, np.uint8)
-        line[across:-across] |= MID_WIDTH
-        image[:] = line
-        image[down:-down] = line | MID_HEIGHT
-        return zones
-    image[:] = inside
+    for row in range(rows):
+        line, zone = zones[PAD + row, PAD:], INSIDE | MID_HEIGHT * (down <= row < rows - down)
+        for column in range(columns):
+            line[column] = zone | MID_WIDTH * (across <= column < columns - across)
+    return zones
+
+
+def _masked_zones(inside: Bytes) -> Bytes:
+    down, across = (max(1, side // _RIM) for side in inside.shape)
+    zones = np.pad(inside, PAD)
     for bit, window in (MID_WIDTH, (2 * across + 1, 1)), (MID_HEIGHT, (1, 2 * down + 1)):
         near = cv2.boxFilter(inside, cv2.CV_32S, window, normalize=False, borderType=cv2.BORDER_CONSTANT)
-        image[near == max(window)] |= bit
+        interior(zones)[near == max(window)] |= bit
     return zones

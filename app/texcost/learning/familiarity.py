@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -45,9 +46,14 @@ class Familiarity:
             raise ValueError(f"expected {len(self.centres)} features a row, not the shape {features.shape}")
         length = self.landmarks.shape[1]
         sketches = _sketch(features, self.centres, self.scales, self.buckets, self.bound[0], length)
-        nearest, distances = _nearest(sketches, self.landmarks)
+        nearest, distances = _nearest(sketches, self.landmarks, self._lengths)
         flags: Bools = ~(distances <= self.reaches[nearest])
         return flags
+
+    @cached_property
+    def _lengths(self) -> Features:
+        lengths: Features = np.square(self.landmarks).sum(axis=1)
+        return lengths
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -86,7 +92,7 @@ def learn_familiarity(features: Features, groups: Ints, seed: int) -> Familiarit
     if (group[:_MOST_LANDMARKS] == group[0]).all():
         group = np.arange(len(sample))
     barred = group[:, None] == group[:_MOST_LANDMARKS]
-    nearest, distances = _nearest(sketches, landmarks, barred)
+    nearest, distances = _nearest(sketches, landmarks, np.square(landmarks).sum(axis=1), barred)
     spacings = _spacings(landmarks, barred[:_MOST_LANDMARKS])
     rank = min(math.ceil(FAMILIAR_SHARE * (len(sample) + 1)), len(sample))
     threshold = np.sort(distances / spacings[nearest])[rank - 1]
@@ -146,9 +152,10 @@ def _add_to_buckets(
             sketch[np.uint64(buckets[feature])] += standard[feature]
 
 
-def _nearest(sketches: Features, landmarks: Features, barred: Bools | None = None) -> tuple[Ints, Floats]:
+def _nearest(
+    sketches: Features, landmarks: Features, lengths: Features, barred: Bools | None = None
+) -> tuple[Ints, Floats]:
     """Each row's nearest landmark, other than those (rows, landmarks) `barred`, and the squared distance."""
-    lengths = np.einsum("ij,ij->i", landmarks, landmarks)
     nearest, distances = np.empty(len(sketches), np.int64), np.empty(len(sketches))
     for start in range(0, len(sketches), _BLOCK):
         block = slice(start, start + _BLOCK)
