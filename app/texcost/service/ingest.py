@@ -1,6 +1,6 @@
 """Adding uploaded images and label tables to a dataset."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -28,7 +28,7 @@ from texcost.tables import label_key
 
 __all__ = ["IngestOptions", "Upload", "ingest"]
 
-_BATCH_FILES = 500
+_BATCH_FILES = 1000
 _BATCH_BYTES = 64 << 20
 _THREADED_BYTES = 24 << 10
 """Smaller files decode so quickly that threads lose more to the GIL than they gain."""
@@ -82,15 +82,11 @@ def ingest(
 ) -> Ingested:
     """Store what can be read, batch by batch. Sending the same upload again finishes an interrupted one."""
     settings = service.settings
-    with unpack(uploads, settings, settings.spool) as unpacked, ThreadPoolExecutor(settings.cores) as threads:
+    with unpack(uploads, settings, settings.spool) as unpacked:
         stated = read_batch(unpacked)
         layout = stated or lay_out(unpacked, options)
         tally = _Tally(list(layout.skipped))
-        for batch in in_batches(layout.files, _BATCH_FILES, _BATCH_BYTES):
-            is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
-            results = list(
-                (threads.map if is_large else map)(partial(_decode, service, options.frame), batch)
-            )
+        for results in _decoded_ahead(service, options.frame, layout.files):
             tally.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, _Decoded)]:
                 _store(service, name, decoded, options, caller, tally)
@@ -120,6 +116,25 @@ def ingest(
         classes=summary.classes if summary else {},
         unlabelled=summary.unlabelled if summary else 0,
     )
+
+
+def _decoded_ahead(
+    service: Service, frame: int | None, files: Sequence[LabelledFile]
+) -> Iterator[list[_Decoded | Skipped]]:
+    """Batch after batch. The next is decoded while the caller waits for the disk with this one."""
+    with ThreadPoolExecutor(service.settings.cores) as threads, ThreadPoolExecutor(1) as ahead:
+
+        def decode(batch: Sequence[LabelledFile]) -> list[_Decoded | Skipped]:
+            is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
+            return list((threads.map if is_large else map)(partial(_decode, service, frame), batch))
+
+        pending = None
+        for batch in in_batches(files, _BATCH_FILES, _BATCH_BYTES):
+            previous, pending = pending, ahead.submit(decode, batch)
+            if previous:
+                yield previous.result()
+        if pending:
+            yield pending.result()
 
 
 def _decode(service: Service, frame: int | None, file: LabelledFile) -> _Decoded | Skipped:
