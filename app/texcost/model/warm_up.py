@@ -3,6 +3,7 @@
 import numpy as np
 
 from texcost.descriptors import extraction
+from texcost.evaluation.protocols import Protocol, make_splits
 from texcost.learning import catalogue
 from texcost.learning.familiarity import learn_familiarity
 
@@ -12,6 +13,9 @@ def for_prediction() -> None:
     catalogue.warm_up()
     features = np.eye(4, dtype=np.float32)
     learn_familiarity(features, np.arange(4), 0).unfamiliar(features)
+    # A comparison's splits are checked before it is queued.
+    for protocol in "folds", "5x2":
+        make_splits(Protocol.model_validate(protocol), np.arange(20) % 2, np.arange(20), {}, seed=0)
 
 
 def for_training() -> None:
