@@ -163,3 +163,8 @@ def test_a_table_sent_alone_keeps_the_stored_spelling_and_ignores_nothing_in_sil
         ["The label 'Ash' was taken as 'ash'."],
     )
     assert [(each["file"], "mask" in each["reason"]) for each in reply["skipped"]] == [("1.png", True)]
+
+
+def test_a_pattern_that_curl_mangled_is_explained(http, name):
+    mangled = "--------------------------9439d0ded81399c8--\r\n"
+    assert "--form-string" in upload(http, name, {"1.png": png(1)}, group_pattern=mangled).json()["detail"]

@@ -52,6 +52,8 @@ class LayoutOptions(BaseModel):
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
         if pattern is not None:
+            if pattern.startswith("--") and "\r\n" in pattern:
+                raise ValueError("curl -F takes a leading ( for a nested form; send it with --form-string")
             if _written_out_length(pattern) > _MAX_PATTERN_LENGTH:
                 raise ValueError("its {n} counts are too large; use + or * in their place")
             try:
