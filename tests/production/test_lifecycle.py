@@ -5,6 +5,7 @@ import re
 import resource
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,8 +37,13 @@ def held_job(server, seed):
     job = answer(server.http.post(f"/models/held-{seed}/train", json={"dataset": f"held-{seed}", **QUICK}))[
         "id"
     ]
-    eventually(lambda: answer(server.http.get(f"/jobs/{job}"))["state"] != "queued")
+    eventually(lambda: answer(server.http.get(f"/jobs/{job}"))["stage"] not in (None, "preparing"))
     [child] = children_of_workers(server.process)
+    # Between steps the child is idle, and a job that ended then would have no reason to kill it.
+    before, deadline = sum(child.cpu_times()[:2]), time.monotonic() + 60
+    while sum(child.cpu_times()[:2]) < before + 0.03:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
     child.suspend()
     return job, child
 
