@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from texcost.errors import LimitExceeded
 from texcost.model.answering import FeatureOptions, Submitted, decide_files, describe_files
 from texcost.model.answers import Predictions, Vectors, require_an_answer
 from texcost.service import costs, models
@@ -39,8 +38,4 @@ def describe(service: Service, files: Sequence[Submitted], options: FeatureOptio
 
 
 def _limit_reply(service: Service, values: int) -> None:
-    if values > (most := service.settings.max_reply_values):
-        raise LimitExceeded(
-            f"The reply would hold {values:,} numbers, and TEXCOST_MAX_REPLY_VALUES is {most:,}. "
-            "Send fewer images at a time."
-        )
+    service.settings.check_reply_size(values, "reply", "Send fewer images at a time.")

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from texcost.errors import InvalidInput
+from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.limits import ImagingLimits
 
 
@@ -61,6 +61,13 @@ class Settings(BaseSettings, ImagingLimits):
     @property
     def blobs(self) -> str:
         return self.blob_url or str(self.data_dir.absolute() / "blobs")
+
+    def check_reply_size(self, values: int, what: str, remedy: str) -> None:
+        if values > self.max_reply_values:
+            raise LimitExceeded(
+                f"The {what} would hold {values:,} numbers, and TEXCOST_MAX_REPLY_VALUES is "
+                f"{self.max_reply_values:,}. {remedy}"
+            )
 
 
 def read_settings() -> Settings:

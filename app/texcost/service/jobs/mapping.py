@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 
 from pydantic import BaseModel, Field
 
-from texcost.errors import LimitExceeded, about
+from texcost.errors import about
 from texcost.imaging.image import Window
 from texcost.imaging.large import open_large
 from texcost.model.answering import Submitted
@@ -68,11 +68,8 @@ def submit(service: Service, reference: str, image: Submitted, request: MapReque
             open_large(image.content, mask, request.frame, settings) as opened,
         ):
             grid = plan_grid(loaded.model, opened, request.tile, request.stride, settings)
-        if (values := grid.count * 2 * len(loaded.model.classes)) > settings.max_reply_values:
-            raise LimitExceeded(
-                f"The map would hold {values:,} numbers, and TEXCOST_MAX_REPLY_VALUES is "
-                f"{settings.max_reply_values:,}. Choose a larger stride."
-            )
+        values = grid.count * 2 * len(loaded.model.classes)
+        settings.check_reply_size(values, "map", "Choose a larger stride.")
         details = _Details(
             file=image.file,
             model=loaded.reference,
