@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from texcost.errors import InvalidInput
-from texcost.tables import clean_label, label_key, read_table, write_csv
+from texcost.labels import clean_label, label_key
+from texcost.tables import read_table, write_csv
 
 
 def cells(data):

@@ -1,56 +1,28 @@
-"""Labels, and tables as spreadsheets save them."""
+"""Tables as spreadsheets save them."""
 
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from texcost.errors import InvalidInput
+from texcost.labels import tidy
 
-MAX_LABEL_LENGTH = 200
 HEADER_SEARCH_ROWS = 50
 """How far down a header may lie, under titles and notes."""
 
 _DELIMITERS = "\t;,|"
 """In order of preference: a semicolon table may hold decimal commas, but seldom the reverse."""
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u202a\u202c"))
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|'*[\t\r\n]")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-def clean_label(text: str) -> str:
-    """The label as it is stored: composed (NFC) and trimmed."""
-    label = _tidy(text)
-    if not label:
-        raise InvalidInput("A label is empty. Give it a name.")
-    if len(label) > MAX_LABEL_LENGTH:
-        raise InvalidInput(
-            f"The label {label[:40]!r}... has {len(label)} characters. Use at most {MAX_LABEL_LENGTH}."
-        )
-    if _CONTROL.search(label):
-        raise InvalidInput(f"The label {label!r} holds a line break or other control character. Remove it.")
-    return label
-
-
-def label_key(text: str) -> str:
-    """Equal for labels that differ only in letter case, spacing or how accents are composed."""
-    return " ".join(_tidy(text.casefold()).split())
 
 
 def heading_words(text: str) -> list[str]:
     """The words of a heading, however they are joined: `FileName`, `file_name` and `File name` agree."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-
-
-def _tidy(text: str) -> str:
-    return (
-        text.strip() if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +100,7 @@ def _delimiter_of(text: str) -> str:
 
 def _cell_text(cell: str) -> str:
     """Undoes the two ways of keeping a spreadsheet from reading text as a formula or a number."""
-    text = _tidy(cell)
+    text = tidy(cell)
     if text.startswith("'") and _FORMULA.match(text):
         return text[1:]
     if len(text) > 2 and text.startswith('="') and text.endswith('"'):

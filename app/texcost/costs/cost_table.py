@@ -7,7 +7,8 @@ from typing import Any
 from texcost.costs.amounts import is_number, read_amounts
 from texcost.costs.orientation import roles_in, rows_are_predictions
 from texcost.errors import InvalidInput
-from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, clean_label, heading_words, label_key
+from texcost.labels import clean_label, label_key
+from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, heading_words
 
 _COST_WORDS = {"cost", "costs", "loss", "penalty", "price", "weight", "kosten", "coût", "cout", "coste"}
 _CLASS_WORDS = {"class", "classes", "label", "category", "name", "klasse", "classe", "clase"}

@@ -19,7 +19,7 @@ from pydantic import (
 from texcost.arrays import Floats
 from texcost.costs.dominance import never_cheapest
 from texcost.errors import InvalidInput
-from texcost.tables import clean_label, label_key
+from texcost.labels import clean_label, label_key
 
 MAX_CLASSES = 2_000
 MAX_COST = 1e15

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import SIDES, Side
-from texcost.tables import label_key
+from texcost.labels import label_key
 
 IMAGE_FOLDERS = {"images", "image", "imgs", "img"}
 _SIDE = re.compile(rf"({'|'.join(SIDES)})([ _-]?(set|data|images))?")

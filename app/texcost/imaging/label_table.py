@@ -9,7 +9,8 @@ from typing import Literal
 
 from texcost.errors import InvalidInput
 from texcost.imaging.uploads import clean_path
-from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, clean_label, heading_words, label_key
+from texcost.labels import clean_label, label_key
+from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, heading_words
 
 Side = Literal["train", "test"]
 DEFAULT_SPLIT = "default"

@@ -3,7 +3,7 @@
 import posixpath
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
@@ -25,7 +25,7 @@ from texcost.imaging.mask_files import find_masks
 from texcost.imaging.outex import read_suites
 from texcost.imaging.sorting import sort_entries
 from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked
-from texcost.tables import clean_label, label_key
+from texcost.labels import clean_label, label_key
 
 __all__ = ["LabelRow", "LabelledFile", "Layout", "LayoutOptions", "lay_out", "match_rows"]
 
@@ -101,7 +101,8 @@ class Layout:
     """Choices made on the user's behalf, for the reply."""
 
 
-def lay_out(unpacked: Unpacked, options: LayoutOptions) -> Layout:
+def lay_out(unpacked: Unpacked, options: LayoutOptions, stored_classes: Collection[str] = ()) -> Layout:
+    """`stored_classes` are those that the dataset has already."""
     suites = read_suites(unpacked.entries)
     contents = sort_entries([entry for entry in unpacked.entries if entry not in suites.used])
     skipped = [*unpacked.skipped, *contents.skipped]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import LabelRow, Side
 from texcost.imaging.uploads import Entry
-from texcost.tables import clean_label, read_text
+from texcost.labels import clean_label
+from texcost.tables import read_text
 
 _SIDES: tuple[Side, ...] = ("train", "test")
 

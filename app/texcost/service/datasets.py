@@ -11,13 +11,13 @@ from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile
 from texcost.imaging.preview import preview_png
 from texcost.imaging.reading import read_image
+from texcost.labels import clean_label
 from texcost.service.core import Service
 from texcost.service.replies import Dataset, DatasetImage, NamedSplit
 from texcost.service.vocabulary import Page, Paging, Request, Text
 from texcost.storage import datasets
 from texcost.storage.database import Record
 from texcost.storage.datasets import StoredImage
-from texcost.tables import clean_label
 
 
 class ImageQuery(Paging):

@@ -14,6 +14,7 @@ from texcost.imaging.intake import profile
 from texcost.imaging.layout import LabelledFile, LabelRow, LayoutOptions, lay_out, match_rows
 from texcost.imaging.reading import read_image
 from texcost.imaging.uploads import Skipped, Upload, unpack
+from texcost.labels import label_key
 from texcost.service.batch import in_batches, nothing_added, read_batch
 from texcost.service.core import Service
 from texcost.service.datasets import summarise
@@ -24,7 +25,6 @@ from texcost.storage import datasets
 from texcost.storage.blobs import key_of
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
-from texcost.tables import label_key
 
 __all__ = ["IngestOptions", "Upload", "ingest"]
 
