@@ -125,6 +125,8 @@ models = Table(
     Column("summary", JSON, nullable=False),
     *_creation(),
     Column("manifest", Text, nullable=False),
+    # Hashes of the training groups' names. Names can be guessed from those, so the model's file has none.
+    Column("trained_groups", LargeBinary),
 )
 
 # A model's last promotion names its live version.
@@ -159,6 +161,8 @@ jobs = Table(
     Column("finished_at", Double, index=True),
     Column("result", JSON(none_as_null=True)),
     Column("details", Text, nullable=False),
+    # The name of the dataset that it read, with which it is deleted.
+    Column("dataset", Text, index=True),
     Index(None, "created_at"),
 )
 
