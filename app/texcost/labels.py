@@ -9,6 +9,11 @@ MAX_LABEL_LENGTH = 200
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u202a\u202c"))
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
+_MISSING = re.compile(
+    r"NA|na|NAN|NaN|nan|NULL|null|\\N|\?*"
+    r"|(?i:#?n/a|n\.a\.|<na>|\(blank\)|#(null!|value!|ref!)|_*(no[ _-]?label|(un|not[ _-]?)label?led)s?_*)"
+)
 
 
 def clean_label(text: str) -> str:
@@ -26,8 +31,17 @@ def clean_label(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    """Equal for labels that differ only in letter case, spacing or how accents are composed."""
-    return " ".join(tidy(text.casefold()).split())
+    """Equal for labels, or groups, that differ only in letter case, spacing, accents' form or a final `.0`.
+
+    `01` and `1` stay apart, as do `1.10` and `1.1`: they may be different codes.
+    """
+    key = " ".join(tidy(text.casefold()).split())
+    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(key)) else key
+
+
+def is_missing(text: str) -> bool:
+    """True of what people and programs write for no value. `none`, `unknown` and `Na` may be real classes."""
+    return _MISSING.fullmatch(tidy(text)) is not None
 
 
 def tidy(text: str) -> str:

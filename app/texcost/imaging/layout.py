@@ -47,8 +47,18 @@ class LayoutOptions(BaseModel):
     """The patient, slide or part that every image sent comes from. No split divides a group."""
     group_pattern: str | None = Field(default=None, min_length=1, max_length=500)
     """A regular expression searched in each path. Its first capture (or whole match) is the group."""
+    label_pattern: str | None = Field(default=None, min_length=1, max_length=500)
+    """A regular expression searched in each path. Its first capture (or whole match) is the class."""
+    file_column: str | None = Field(default=None, min_length=1, max_length=200)
+    """The heading of the label table's column that names the images."""
+    label_column: str | None = Field(default=None, min_length=1, max_length=200)
+    """The heading of the label table's column that holds the classes."""
+    group_column: str | None = Field(default=None, min_length=1, max_length=200)
+    """The heading of the label table's column that holds the groups."""
+    background: Annotated[str, AfterValidator(clean_label)] | None = None
+    """The class of an image that has no other label and whose annotation is empty."""
 
-    @field_validator("group_pattern")
+    @field_validator("group_pattern", "label_pattern")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
         if pattern is not None:
@@ -66,8 +76,11 @@ class LayoutOptions(BaseModel):
     def _is_consistent(self) -> Self:
         if self.label_level == 0:
             raise ValueError("label_level counts from 1 for the top folder, or from -1 for the image's own")
-        if self.label is not None and self.label_level is not None:
-            raise ValueError("give label or label_level, not both")
+        if (
+            len(given := [name for name in ("label", "label_level", "label_pattern") if getattr(self, name)])
+            > 1
+        ):
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
         if self.group is not None and self.group_pattern is not None:
             raise ValueError("give group or group_pattern, not both")
         return self
