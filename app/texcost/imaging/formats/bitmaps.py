@@ -26,6 +26,8 @@ from texcost.imaging.formats import exif
 from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
+_RGBA = 4
+"""Pillow holds colour in four bytes a pixel, with or without opacity."""
 _GRAY_PALETTE = b"".join(bytes((level, level, level, 0)) for level in range(256))
 
 
@@ -35,7 +37,7 @@ def decode_bmp(data: bytes, request: Request) -> Image:
     gray = bits == 8 and data[14 + header : start] == _GRAY_PALETTE
     if header < 40 or compression or start < 14 + header or not (gray or bits == 24):
         return _read(BmpImagePlugin.BmpImageFile(io.BytesIO(data)), request)
-    request.check_size(abs(rows), columns)
+    request.check_size(abs(rows), columns, bits // 8)
     request.choose_frame(1)
     strides = ((columns * bits + 31) // 32 * 4, bits // 8, 1)
     stored: Bytes = np.ndarray((abs(rows), columns, bits // 8), np.uint8, data, start, strides)
@@ -45,20 +47,20 @@ def decode_bmp(data: bytes, request: Request) -> Image:
 
 def decode_gif(data: bytes, request: Request) -> Image:
     columns, rows = struct.unpack_from("<HH", data, 6)
-    request.check_size(rows, columns)
+    request.check_size(rows, columns, _RGBA)
     return _read(GifImagePlugin.GifImageFile(io.BytesIO(data)), request)
 
 
 def decode_webp(data: bytes, request: Request) -> Image:
     # Pillow allocates the canvas as it opens the file.
     if data[12:16] == b"VP8X":
-        request.check_size(*(int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24)))
+        rows, columns = (int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24))
     elif data[12:16] == b"VP8L":
         (size,) = struct.unpack_from("<I", data, 21)
-        request.check_size((size >> 14 & 0x3FFF) + 1, (size & 0x3FFF) + 1)
+        rows, columns = (size >> 14 & 0x3FFF) + 1, (size & 0x3FFF) + 1
     else:
-        columns, rows = struct.unpack_from("<HH", data, 26)
-        request.check_size(rows & 0x3FFF, columns & 0x3FFF)
+        columns, rows = (side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))
+    request.check_size(rows, columns, _RGBA)
     return _read(WebPImagePlugin.WebPImageFile(io.BytesIO(data)), request)
 
 
@@ -78,22 +80,19 @@ def decode_avif(data: bytes, request: Request) -> Image:
     # Pillow would cut 10 and 12 bits to 8, and imagecodecs corrupts memory when it picks one frame.
     if file.n_frames > 1:
         raise InvalidInput("The file is an AVIF animation of over 8 bits. Export one frame as PNG.")
-    _frame(file, request)
+    request.check_size(file.height, file.width, len(file.getbands()), 2)
+    request.choose_frame(1)
     pixels = imagecodecs.avif_decode(data, numthreads=1)
     image = without_alpha(pixels) if pixels.shape[2:] in ((2,), (4,)) else Image(pixels)
     return upright(image, exif.orientation(file.info.get("exif", b"")))
 
 
-def _frame(file: ImageFile, request: Request) -> int:
-    request.check_size(file.height, file.width)
-    return request.choose_frame(getattr(file, "n_frames", 1))
-
-
 def _read(file: ImageFile, request: Request) -> Image:
-    for frame in range(1, _frame(file, request) + 1):
+    request.check_size(file.height, file.width, _RGBA)
+    for frame in range(1, request.choose_frame(getattr(file, "n_frames", 1)) + 1):
         file.seek(frame)
         # A frame of a GIF may enlarge the canvas.
-        request.check_size(file.height, file.width)
+        request.check_size(file.height, file.width, _RGBA)
     if file.has_transparency_data:
         image = without_alpha(np.asarray(file.convert("RGBA")))
     else:

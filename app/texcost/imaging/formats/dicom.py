@@ -1,6 +1,7 @@
 """DICOM, as real values with larger ones brighter. No message quotes a tag that could identify a patient."""
 
 import io
+import math
 import zlib
 from typing import Any
 
@@ -33,9 +34,9 @@ def decode(data: bytes, request: Request) -> Image:
             "Send the image files of the series."
         )
     bands = int(dataset.get("SamplesPerPixel") or 1)
-    request.check_size(dataset.Rows, dataset.Columns, bands)
     frames = int(dataset.get("NumberOfFrames") or 1)
     frame = request.choose_frame(frames)
+    request.check_size(dataset.Rows, dataset.Columns, *_decoded_form(dataset, frame, bands))
     stored, colour = _stored(dataset, frame, frames, request)
     if stored.size != dataset.Rows * dataset.Columns * bands or stored.shape[:2] != (
         dataset.Rows,
@@ -75,6 +76,16 @@ def _dataset(data: bytes, request: Request) -> Any:
     return dataset
 
 
+def _decoded_form(dataset: Any, frame: int, bands: int) -> tuple[int, int]:
+    """The bands, and the most bytes that a sample of them can take."""
+    size = math.ceil(dataset.BitsAllocated / 8)
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        return 3, 2
+    if bands == 1 and (dataset.get("ModalityLUTSequence") or _rescale(dataset, frame) != (1, 0)):
+        return 1, 8 if size > 2 else 4
+    return bands, size
+
+
 def _stored(dataset: Any, frame: int, frames: int, request: Request) -> tuple[NDArray[Any], str]:
     """One frame's stored values, and the colour space that they are in once decompressed."""
     syntax, colour = dataset.file_meta.TransferSyntaxUID, str(dataset.PhotometricInterpretation)
@@ -85,7 +96,7 @@ def _stored(dataset: Any, frame: int, frames: int, request: Request) -> tuple[ND
     stream = get_frame(dataset.PixelData, frame, number_of_frames=frames)
     if syntax in _JPEG:
         header = jpeg.read_header(stream)
-        request.check_size(header.rows, header.columns, header.bands)
+        request.check_size(header.rows, header.columns, header.bands, header.sample_bytes)
         samples = jpeg.decode_samples(
             stream, header, stored_as_rgb=colour == "RGB" and not header.names_colour_space
         )

@@ -37,11 +37,15 @@ class Header:
     def lossless(self) -> bool:
         return self.process in _LOSSLESS
 
+    @property
+    def sample_bytes(self) -> int:
+        return 1 + (self.bits > 8)
+
 
 def decode(data: bytes, request: Request) -> Image:
     """The first picture of a phone's multi-picture file is the photo: the rest are previews and gain maps."""
     header = read_header(data)
-    request.check_size(header.rows, header.columns, header.bands)
+    request.check_size(header.rows, header.columns, header.bands, header.sample_bytes)
     request.choose_frame(1)
     pixels = decode_samples(data, header)
     if header.bands == 4 and not header.lossless:

@@ -30,8 +30,12 @@ def decode(data: bytes, request: Request) -> Image:
 
 
 def decode_samples(data: bytes, request: Request) -> NDArray[Any]:
-    right, bottom, left, top, *_, bands = struct.unpack_from(">8IH", data, _codestream(data) + 8)
-    request.check_size(bottom - top, right - left, bands)
+    start = _codestream(data)
+    right, bottom, left, top, *_, bands = struct.unpack_from(">8IH", data, start + 8)
+    if (palette := data.find(b"pclr", 0, start)) >= 0:
+        bands = max(bands, data[palette + 6])
+    # OpenJPEG decodes every depth into 32-bit integers.
+    request.check_size(bottom - top, right - left, bands, 4)
     return imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
 
 

@@ -38,7 +38,7 @@ class _Bits:
 def decode(data: bytes, request: Request) -> Image:
     bits = _Bits(_codestream_start(data)[2:])
     rows, columns = bits.size()
-    request.check_size(rows, columns, 1 + _extra_bands(bits))
+    request.check_size(rows, columns, *_form(bits))
     request.choose_frame(1)
     pixels = imagecodecs.jpegxl_decode(data, numthreads=1)
     if pixels.ndim == 3 and sorted(pixels.shape[:2]) != sorted((rows, columns)):
@@ -61,10 +61,11 @@ def _codestream_start(data: bytes) -> bytes:
     return start
 
 
-def _extra_bands(bits: _Bits) -> int:
+def _form(bits: _Bits) -> tuple[int, int]:
+    """The bands, and the bytes of a sample. Whether the first three are one gray is told much later."""
     all_default = bits.take(1)
     if all_default:
-        return 0
+        return 3, 1
     if bits.take(1):
         bits.take(3)  # The orientation, which the decoder applies.
         if bits.take(1):
@@ -72,9 +73,10 @@ def _extra_bands(bits: _Bits) -> int:
         if bits.take(2):
             raise InvalidInput("The JPEG XL file holds an animation or a preview. Export one frame as PNG.")
     if bits.take(1):
-        bits.number((32, 0), (16, 0), (24, 0), (1, 6))
+        depth = bits.number((32, 0), (16, 0), (24, 0), (1, 6))
         bits.take(4)
     else:
-        bits.number((8, 0), (10, 0), (12, 0), (1, 6))
+        depth = bits.number((8, 0), (10, 0), (12, 0), (1, 6))
     bits.take(1)
-    return bits.number((0, 0), (1, 0), (2, 4), (1, 12))
+    extra = bits.number((0, 0), (1, 0), (2, 4), (1, 12))
+    return (3 + extra if extra <= 1 else 1 + extra), 1 if depth <= 8 else 2 if depth <= 16 else 4

@@ -41,7 +41,9 @@ class _Header:
 def decode(data: bytes, request: Request) -> Image:
     headers = _headers(data)
     header = headers[request.choose_frame(len(headers))]
-    request.check_size(header.rows, header.columns)
+    # Text is parsed into 64-bit integers.
+    sample_bytes = 8 if header.kind in (2, 3) else 1 + (header.white > 255)
+    request.check_size(header.rows, header.columns, header.bands, sample_bytes)
     samples = _samples(data, header)
     if samples.size != header.rows * header.columns * header.bands:
         raise ValueError("its pixels do not fill the size in its header")

@@ -23,8 +23,10 @@ def decode(data: bytes, request: Request) -> Image:
     stacked = len(shape) == 4 or (
         len(shape) == 3 and shape[2] > request.limits.max_bands and shape[0] <= shape[2]
     )
-    frames, *size = shape if stacked else (1, *shape)
-    request.check_size(*size)
+    frames, rows, columns, *bands = shape if stacked else (1, *shape)
+    # 16-bit floats are widened.
+    sample_bytes = max(dtype.itemsize, 4 * (dtype.kind == "f"))
+    request.check_size(rows, columns, math.prod(bands), sample_bytes)
     frame = request.choose_frame(frames)
     array = np.frombuffer(data, dtype, math.prod(shape), file.tell()).reshape(
         shape, order="F" if fortran else "C"

@@ -58,7 +58,7 @@ def _decode_if_plain(data: bytes, request: Request) -> Image | None:
     )
     if not plain or (_DESCRIPTION in tags and _may_describe_frames(data, rows * columns * bands)):
         return None
-    request.check_size(rows, columns)
+    request.check_size(rows, columns, bands)
     request.choose_frame(1)
     # Given the array, libtiff cannot allocate more by reading a damaged header differently.
     pixels = imagecodecs.tiff_decode(data, out=np.zeros((rows, columns, bands)[: 2 + (bands > 1)], np.uint8))

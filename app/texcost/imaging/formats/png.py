@@ -12,12 +12,17 @@ from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
 _GRAY_ALPHA = 4
+_BANDS = {0: 1, 2: 3, 3: 3, _GRAY_ALPHA: 2, 6: 4}
+"""By colour type. A palette is looked up."""
 
 
 def decode(data: bytes, request: Request) -> Image:
     columns, rows, bits, colour = struct.unpack_from(">IIBB", data, 16)
-    request.check_size(rows, columns)
+    bands, sample_bytes = _BANDS[colour], 1 + (bits > 8)
+    request.check_size(rows, columns, bands, sample_bytes)
     chunks = _chunks(data)
+    if b"tRNS" in chunks:
+        request.check_size(rows, columns, bands + 1, sample_bytes)
     if b"acTL" in chunks and bits <= 8:
         from texcost.imaging.formats.bitmaps import decode_animated_png
 

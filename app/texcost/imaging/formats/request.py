@@ -29,7 +29,11 @@ class Request:
             raise InvalidInput(f"There is no frame {self.frame}. The file holds {held}, counted from 0.")
         return self.frame
 
-    def check_size(self, rows: int, columns: int, bands: int = 1) -> None:
+    def check_size(self, rows: int, columns: int, bands: int = 1, sample_bytes: int = 1) -> None:
+        """Every decoder calls this before it allocates. The four numbers multiply to the bytes decoded.
+
+        A decoder may call it again, once it knows more, for the same pixels.
+        """
         if min(rows, columns, bands) < 1:
             raise ValueError(f"its header declares {columns} x {rows} pixels in {bands} bands")
         most, remedy = (
@@ -47,7 +51,7 @@ class Request:
                 "Keep fewer bands, or raise TEXCOST_MAX_BANDS."
             )
 
-    def check_piece(self, rows: int, columns: int) -> None:
+    def check_piece(self, rows: int, columns: int, bands: int = 1, sample_bytes: int = 1) -> None:
         """A piece of a TIFF that has to be decoded at once. Any may have a million pixels."""
         if rows * columns > max(self.limits.max_pixels, 1 << 20):
             raise LimitExceeded(

@@ -62,12 +62,13 @@ class Picture:
             rows, columns, bands = len(frame.pages), page.imagelength, page.imagewidth
         else:
             rows, columns, bands = page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages)
-        request.check_size(rows, columns, bands)
+        bands, sample_bytes = _decoded_form(page, bands)
+        request.check_size(rows, columns, bands, sample_bytes)
         _check_readable(page)
         self._planes = [Plane(frame.series, place) for place in frame.pages]
         self._stored_mask = _stored_mask(pages, page) if len(frames) == 1 else None
         for plane in filter(None, (self._planes[0], self._stored_mask)):
-            request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1])
+            request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1], bands, sample_bytes)
         # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. In both, non-zero is inside.
         by_value = request.is_mask and (file.is_imagej or page.software.startswith("tifffile"))
         # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
@@ -77,7 +78,7 @@ class Picture:
         self.shape = conversions.upright_shape((rows, columns), self._orientation)
         grain = (1, columns) if frame.transposed else self._planes[0].grain
         self.grain = conversions.upright_shape(grain, self._orientation)
-        self.pixel_bytes: int = bands * page.dtype.itemsize
+        self.pixel_bytes: int = bands * sample_bytes
         self.has_extra_samples = bool(page.extrasamples)
 
     def read(self, window: Window) -> Callable[[Window], Image]:
@@ -118,6 +119,14 @@ def decode(data: bytes, request: Request) -> Image:
     with open_picture(io.BytesIO(data), request) as picture:
         whole = Window(0, 0, *picture.shape)
         return picture.read(whole)(whole)
+
+
+def _decoded_form(page: Any, bands: int) -> tuple[int, int]:
+    """The bands, and the bytes of a sample, once the samples are interpreted."""
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        bands = max(bands, 3)
+    # 16-bit floats are widened.
+    return bands, max(page.dtype.itemsize, 4 * (page.dtype.kind == "f"))
 
 
 def _check_chain(file: Any) -> None:
