@@ -83,3 +83,39 @@ def test_written_text_reads_back_unchanged():
 @pytest.mark.parametrize("label", ["µ±°", "× ½", "Größe ½", "é", "§€™", "“a” – ±5 µm"])  # noqa: RUF001
 def test_short_tables_full_of_symbols_keep_their_labels(label, encoding):
     assert cells(f"class,cost\n{label},2\n".encode(encoding))[1] == [label, "2"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("shift_jis", ["良品", "不良品", "キズ", "錆", "A級", "正常", "割れ", "ｷｽﾞ ｻﾋﾞ"]),
+        ("gbk", ["好", "合格", "裂纹", "白", "A级", "劃痕"]),
+        ("big5", ["良品", "裂紋"]),
+        ("euc_kr", ["양품", "불량"]),
+        ("cp1251", ["брак", "да", "Трещина 2"]),
+        ("cp1253", ["ρωγμή"]),
+        ("cp1250", ["wgłębienie"]),
+        ("mac_roman", ["café", "Prüfung"]),
+        ("cp850", ["café"]),
+    ],
+)
+def test_another_script_is_never_read_as_western_letters(encoding, labels):
+    for label in labels:
+        with pytest.raises(InvalidInput, match="Save it as CSV UTF-8"):
+            cells(f"file,label\na.png,{label}\n".encode(encoding))
+
+
+@pytest.mark.parametrize(
+    "label",
+    ["café", "l’été", "ÉLÉMENT", "Öl", "AÇÃO", "Não", "jäätelö", "10 µm", "20 °C", "œil", "à refaire"],  # noqa: RUF001
+)
+def test_western_words_are_read_from_windows_1252(label):
+    assert cells(f"file,label\na.png,{label}\n".encode("cp1252"))[1] == ["a.png", label]
+
+
+@pytest.mark.parametrize(
+    "data", ["a,caf\ufffd\n".encode(), "a,café\n".encode() + b"b,caf\xe9\n", b"\xef\xbb\xbfa,caf\xe9\n"]
+)
+def test_damaged_utf_8_is_refused(data):
+    with pytest.raises(InvalidInput, match="as CSV UTF-8"):
+        cells(data)

@@ -1,23 +1,48 @@
 """Tables as spreadsheets save them."""
 
+import codecs
 import csv
 import io
+import json
 import re
+import subprocess
+import sys
+import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from texcost.errors import InvalidInput
+from texcost import workbooks
+from texcost.errors import InvalidInput, LimitExceeded
 from texcost.labels import tidy
 
 HEADER_SEARCH_ROWS = 50
 """How far down a header may lie, under titles and notes."""
 
+ERROR_CELL = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|UNCALCULATED)!)")
+"""What stands in a cell whose formula has no result."""
+
 _DELIMITERS = "\t;,|"
 """In order of preference: a semicolon table may hold decimal commas, but seldom the reverse."""
 _FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|'*[\t\r\n]")
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ODS_TYPE = b"application/vnd.oasis.opendocument.spreadsheet"
+_MAX_SECONDS = 120
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_CJK = "\u3040-\u30ff\u4e00-\u9fff"
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff]{4} | (?<![A-Za-z\xc0-\xff])[\xc0-\xff]{2,}+(?![A-Za-z])"  # Cyrillic, Greek and the like
+    rb"| [\xc2\xc3][\x80-\xbf] | [\x80-\xff]{6}"  # UTF-8 with a stray byte
+    rb"| [a-z][\x81-\x84\x86-\x8f\x9f] | [a-z][\xa5\xb3\xb9\xbe\xbf][a-z\xe0-\xff]",  # Mac, DOS, Polish
+    re.VERBOSE,
+)
 
 
 def heading_words(text: str) -> list[str]:
@@ -40,28 +65,110 @@ class Table:
     rows: list[Row]
     """Titles and the header included; empty rows and `# comments` left out."""
     delimiter: str
+    """Empty for a sheet of a workbook."""
+
+
+class UnreadableTable(InvalidInput):
+    """The file may well be a table, but what it says cannot be told for sure."""
+
+
+def _has_columns(table: Table) -> bool:
+    return sum(len(row.cells) > 1 for row in table.rows) > 1
+
+
+def is_workbook(data: bytes) -> bool:
+    """Whether the bytes are an .xlsx, .xlsb, .xls or .ods file, whatever it is called."""
+    if data.startswith(_COMPOUND_FILE):
+        streams = ("Workbook\0", "Book\0", "EncryptedPackage\0")
+        return any(stream.encode("utf-16-le") in data for stream in streams)
+    if not data.startswith(_ZIP):
+        return False
+    try:
+        names = zipfile.ZipFile(io.BytesIO(data)).namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return False
+    return bool({"xl/workbook.xml", "xl/workbook.bin"} & set(names)) or _ODS_TYPE in data[:128]
+
+
+def read_table(data: bytes, name: str, fits: Callable[[Table], bool] = _has_columns) -> Table:
+    """Reads text or a workbook. `name` is what messages call the table.
+
+    Of several sheets, the one that `fits` is read. If none does, the table is empty.
+    """
+    if not is_workbook(data):
+        return parse_table(read_text(data, name), name)
+    sheets = _read_sheets(data, name)
+    if len(sheets) > 1:
+        sheets = {title: table for title, table in sheets.items() if fits(table)}
+    if len(sheets) > 1:
+        raise UnreadableTable(
+            f"{name} has several sheets that could be meant: {', '.join(map(repr, sheets)):.300}. "
+            "Delete or hide all but one, or save that one as CSV UTF-8."
+        )
+    return next(iter(sheets.values()), Table([], ""))
+
+
+def _read_sheets(data: bytes, name: str) -> dict[str, Table]:
+    """The visible sheets that hold something."""
+    command = [sys.executable, "-P", workbooks.__file__]
+    try:
+        reply = json.loads(
+            subprocess.run(command, input=data, capture_output=True, timeout=_MAX_SECONDS, check=True).stdout
+        )
+    except subprocess.SubprocessError as error:
+        raise LimitExceeded(
+            f"{name} is too large to read, or damaged. A workbook may unpack to "
+            f"{workbooks.MAX_EXPANDED_BYTES >> 20} MiB, and a sheet may span {workbooks.MAX_CELLS:,} cells. "
+            "Delete any stray cell far from the table, or save the sheet as CSV UTF-8."
+        ) from error
+    if isinstance(reply, str):
+        raise UnreadableTable(
+            f"{name} is a workbook that cannot be read: {reply:.200}. Save the sheet as CSV UTF-8."
+        )
+    return {
+        title: Table(rows, "")
+        for title, sheet in reply.items()
+        if (rows := [row for line, cells in sheet if (row := _row(line, cells))])
+    }
 
 
 def read_text(data: bytes, name: str) -> str:
-    if data.startswith(_WORKBOOK_SIGNATURES):
+    """A byte-order mark names the encoding. Without one it is UTF-8, or else Windows-1252."""
+    if data.startswith((_ZIP, _COMPOUND_FILE)):
         raise InvalidInput(
-            f"{name} is a workbook (.xlsx, .xls, .ods) or a zip archive, not text. Save it as CSV UTF-8."
+            f"{name} is an archive, a document or a damaged workbook, not a table. Save it as CSV UTF-8."
         )
-    from bs4 import UnicodeDammit
-
-    # A byte-order mark decides, and then the first encoding that fits. Guessing by statistics garbles labels.
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)]
+    text = _decoded(data, marked[0] if marked else "utf-8")
+    if text is None and not marked and not _may_be_another_script(data):
+        text = _decoded(data, "windows-1252")
     if text is None or "\0" in text:
-        raise InvalidInput(
-            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it "
-            "as CSV UTF-8."
+        raise UnreadableTable(
+            f"{name} is not text in UTF-8, in UTF-16 with a byte-order mark, or plainly in Windows-1252, so "
+            "its letters cannot be told. Save it as CSV UTF-8."
+        )
+    if (lost := text.find("\ufffd")) >= 0:
+        raise UnreadableTable(
+            f"{name}, line {len(text[: lost + 1].splitlines())}: a letter was lost when the file was saved, "
+            "and a replacement character stands for it. Save the original as CSV UTF-8."
         )
     return text
 
 
-def read_table(data: bytes, name: str) -> Table:
-    """`name` is what messages call the table."""
-    return parse_table(read_text(data, name), name)
+def _decoded(data: bytes, encoding: str) -> str | None:
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return None
+
+
+def _may_be_another_script(data: bytes) -> bool:
+    """Nearly any bytes decode as Windows-1252. In Western text, though, accents sit among plain letters."""
+    rest = re.sub(rb"(?<=[A-Z])([\xe0-\xff][a-z])+", b"a", data)  # Não is also N and a rare kanji.
+    return bool(_NOT_WESTERN.search(data)) or any(
+        re.search(rf"(?<![a-z{_CJK}])[{_CJK}]{{{least},}}+(?![A-Za-z])", _decoded(rest, encoding) or "")
+        for encoding, least in (("cp932", 1), ("gb2312", 1), ("gbk", 2), ("big5", 2))
+    )
 
 
 def parse_table(text: str, name: str) -> Table:
@@ -73,17 +180,22 @@ def parse_table(text: str, name: str) -> Table:
     has_odd_quote = text.count('"') % 2
     try:
         for record in reader:
-            cells = [_cell_text(cell) for cell in record]
             if has_odd_quote and any("\n" in cell and delimiter in cell for cell in record):
                 raise csv.Error("a quotation mark is never closed")
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells and not (len(cells) == 1 and re.match(r"#+(\s|$)|```", cells[0])):
-                rows.append(Row(line, tuple(cells)))
+            if row := _row(line, record):
+                rows.append(row)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InvalidInput(f"{name}, line {line}: {error}. Check the quotation marks there.") from error
     return Table(rows[1:] if declared else rows, delimiter)
+
+
+def _row(line: int, record: Sequence[str]) -> Row | None:
+    cells = [_cell_text(cell) for cell in record]
+    while cells and not cells[-1]:
+        cells.pop()
+    is_comment = len(cells) == 1 and re.match(r"#+(\s|$)|```", cells[0])
+    return Row(line, tuple(cells)) if cells and not is_comment else None
 
 
 def _delimiter_of(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads costs from the bytes of a JSON or CSV file."""
+"""Reads costs from the bytes of a JSON file, a CSV file or a workbook."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from texcost.costs.cost_table import costs_in_table
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.named import explain
-from texcost.tables import parse_table, read_text
+from texcost.tables import is_workbook, read_table, read_text
 
 MAX_BYTES = 32 << 20
 _JSON_START = re.compile(r"""\s*(\{|\[\s*[\[\]{"\d]|//|/\*|```json)""")
@@ -21,10 +21,10 @@ def read_costs(data: bytes, name: str = "The cost file") -> CostSpec:
     """The form is told from the content. `name` is what messages call the file."""
     if len(data) > MAX_BYTES:
         raise LimitExceeded(f"{name} has {len(data):,} bytes. Costs may take at most {MAX_BYTES:,}.")
-    text = read_text(data, name)
-    fields = (
-        _json_fields(text, name) if _JSON_START.match(text) else costs_in_table(parse_table(text, name), name)
-    )
+    if not is_workbook(data) and _JSON_START.match(text := read_text(data, name)):
+        fields = _json_fields(text, name)
+    else:
+        fields = costs_in_table(read_table(data, name), name)
     try:
         return CostSpec.model_validate(fields)
     except ValidationError as error:
