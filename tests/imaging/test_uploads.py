@@ -1,14 +1,17 @@
 import contextlib
+import gc
 import gzip
 import io
 import random
 import stat
 import struct
+import sys
 import tarfile
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
+import inflate64
 import pytest
 
 from texcost.errors import InvalidInput, LimitExceeded
@@ -19,10 +22,24 @@ FILES = {f"class{n % 2}/{n}.png": random.Random(n).randbytes(300 * n) for n in r
 
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
+    if method == 9:
+        return deflate64_zipped(files)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", method) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def deflate64_zipped(files):
+    """zipfile cannot write the method, but it will store the packed bytes and list them as it is told."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            deflater = inflate64.Deflater()
+            archive.writestr(name, deflater.deflate(data) + deflater.flush())
+            info = archive.getinfo(name)
+            info.compress_type, info.file_size, info.CRC = 9, len(data), zlib.crc32(data)
     return packed.getvalue()
 
 
@@ -47,7 +64,7 @@ def with_central_field(archive, offset, layout, value):
 
 
 ARCHIVES = {
-    **{f"zip{method}": zipped(FILES, method) for method in (0, 8, 12, 14)},
+    **{f"zip{method}": zipped(FILES, method) for method in (0, 8, 9, 12, 14)},
     **{f"tar{compression}": tarred(FILES, compression) for compression in ("", "gz", "bz2", "xz")},
 }
 
@@ -136,6 +153,49 @@ def test_names_come_out_the_same_however_they_were_written(contents):
         assert list(contents({"a": archive})) == ["café/1.png"]
 
 
+def in_code_page(name, code_page):
+    """A zip and a tar of one file."""
+    raw = name.encode(code_page)
+    return [
+        zipped({"#" * len(raw): b""}).replace(b"#" * len(raw), raw),
+        tarred({name: b""}, encoding=code_page, format=tarfile.GNU_FORMAT),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code_page", "folders"),
+    [
+        ("cp932", "良品 不良品 傷 黒 錆 穴 キズ 割れ 表 NG品 A級 正常"),
+        ("gbk", "良品 裂纹 划痕 好 坏 A类 正常"),
+        ("big5", "良品 裂紋"),
+        ("cp949", "양품 불량"),
+        ("cp866", "брак да"),
+    ],
+)
+def test_a_name_in_an_unknown_code_page_is_refused_with_the_remedy(contents, code_page, folders):
+    for folder in folders.split():
+        for archive in in_code_page(f"data/{folder}/1.png", code_page):
+            with pytest.raises(InvalidInput, match="Save the names as UTF-8"):
+                contents({"a": archive})
+
+
+def test_western_names_are_read_as_windows_and_unix_write_them(contents):
+    for folder in "beschädigt", "RissGröße", "Ölfleck", "pièce à jeter", "été", "DAÑADO", "botões", "45°":
+        windows = with_central_field(in_code_page(f"{folder}/1.png", "cp850")[0], 5, "B", 0)
+        for archive in windows, *in_code_page(f"{folder}/1.png", "latin-1"):
+            assert list(contents({"a": archive})) == [f"{folder}/1.png"]
+
+
+def test_deflate64_is_read_and_keeps_none_of_its_input_in_memory(contents):
+    data = random.Random(0).randbytes(50_000) + bytes(200_000)
+    archive = zipped({"1": data}, 9)
+    contents({"a": archive})
+    blocks = sys.getallocatedblocks()
+    assert all(contents({"a": archive}) == {"1": data} for _ in range(100))
+    gc.collect()
+    assert sys.getallocatedblocks() < blocks + 100
+
+
 def test_escaping_names_and_links_are_skipped_and_nothing_is_left_on_disk(opened, tmp_path):
     link = zipfile.ZipInfo("a/link.png")
     link.external_attr = (stat.S_IFLNK | 0o777) << 16
@@ -160,7 +220,7 @@ def test_escaping_names_and_links_are_skipped_and_nothing_is_left_on_disk(opened
     assert [path.name for path in tmp_path.rglob("*")] == ["spool"]
 
 
-@pytest.mark.parametrize("kind", ["zip8", "targz"])
+@pytest.mark.parametrize("kind", ["zip8", "zip9", "targz"])
 @pytest.mark.parametrize("limit", ["max_files", "max_file_bytes", "max_expanded_bytes"])
 def test_a_limit_is_refused_by_its_setting(contents, kind, limit):
     with pytest.raises(LimitExceeded, match=f"TEXCOST_{limit.upper()}"):
@@ -177,7 +237,7 @@ def test_limits_cover_the_whole_request_and_nested_archives(contents):
         contents({"a.gz": gzip.compress(bytes(10**6))}, max_file_bytes=10**5)
 
 
-@pytest.mark.parametrize("method", [0, 8, 12, 14])
+@pytest.mark.parametrize("method", [0, 8, 9, 12, 14])
 def test_a_member_that_understates_its_size_fails_alone(opened, method):
     archive = with_central_field(zipped({"bad": bytes(10**5), "good": b"1"}, method), 24, "<I", 10)
     with opened({"a.zip": archive}) as unpacked:
@@ -201,11 +261,11 @@ def test_a_tar_cut_off_between_members_is_refused(contents):
     ("data", "cause"),
     [
         (with_central_field(zipped({"1": b"1"}), 8, "<H", 1), "is encrypted"),
-        (with_central_field(zipped({"1": b"1"}), 10, "<H", 9), "is compressed with deflate64"),
+        (with_central_field(zipped({"1": b"1"}), 10, "<H", 98), "is compressed with ppmd"),
         (b"7z\xbc\xaf\x27\x1c", "is a 7z archive"),
         (b"Rar!\x1a\x07\x00", "is a RAR archive"),
     ],
-    ids=["encrypted", "deflate64", "7z", "rar"],
+    ids=["encrypted", "ppmd", "7z", "rar"],
 )
 def test_an_archive_that_cannot_be_opened_says_why(contents, data, cause):
     with pytest.raises(InvalidInput, match=f"tiles {cause}"):
@@ -213,12 +273,12 @@ def test_an_archive_that_cannot_be_opened_says_why(contents, data, cause):
 
 
 def test_a_workbook_is_not_taken_apart(contents):
-    assert list(contents({"a.xlsx": zipped({"[Content_Types].xml": b"", "xl/workbook.xml": b""})})) == [
-        "a.xlsx"
-    ]
+    workbook = zipped({"[Content_Types].xml": b"", "xl/workbook.xml": b""})
+    parts = {"a.xlsx": workbook, "blob": workbook, "all.zip": zipped({"b.xlsx": workbook})}
+    assert contents(parts) == dict.fromkeys(["a.xlsx", "blob", "b.xlsx"], workbook)
 
 
-@pytest.mark.parametrize("kind", ["zip8", "zip14", "targz", "tarxz"])
+@pytest.mark.parametrize("kind", ["zip8", "zip9", "zip14", "targz", "tarxz"])
 def test_a_flipped_byte_never_gives_other_contents(contents, kind):
     rng = random.Random(0)
     for _ in range(60):

@@ -37,9 +37,7 @@ async def upload_images(
     context = context_of(request)
     async with request.form(max_files=context.service.settings.max_parts) as form:
         files = form.getlist("file")
-        uploads = [
-            Upload(part.filename or "file", part.file) for part in files if isinstance(part, UploadFile)
-        ]
+        uploads = [Upload(_name_of(part), part.file) for part in files if isinstance(part, UploadFile)]
         if not files or len(uploads) < len(files):
             raise InvalidInput(
                 "Send each file as a multipart part named 'file', as in: curl -F file=@tiles.zip"
@@ -51,6 +49,16 @@ async def upload_images(
             )
         options = await with_form_fields(request, query)
         return await context.ingest.run(ingest, context.service, name, uploads, options, caller)
+
+
+def _name_of(part: UploadFile) -> str:
+    """Starlette reads a name that is not UTF-8 as Latin-1, whatever it is."""
+    name = part.filename or "file"
+    try:
+        part.headers["content-disposition"].encode("latin-1").decode()
+    except UnicodeError:
+        return name.encode("latin-1", "replace").decode("utf-8", "surrogateescape")
+    return name
 
 
 @router.get("/datasets", openapi_extra=needs("train"))

@@ -26,6 +26,7 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, cast
 
 from texcost.errors import InvalidInput, LimitExceeded
+from texcost.imaging.code_pages import decoded_name
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.zips import ZIP_ERRORS, member_name, member_reader
 
@@ -111,7 +112,7 @@ class _Unpacker:
         self._expanded_bytes = 0
 
     def add_part(self, upload: Upload) -> None:
-        name = _storable(f"/{clean_path(upload.name)}".rpartition("/../")[2].lstrip("/")) or "upload"
+        name = f"/{_storable(upload.name)}".rpartition("/../")[2].lstrip("/") or "upload"
         folder, base = posixpath.split(name)
         # Archives named train.zip and test.zip hold the same class folders, and only their names differ.
         stem = ARCHIVE_SUFFIX.sub("", base)
@@ -220,7 +221,7 @@ class _Unpacker:
 
     def _admit(self, member: str, prefix: str, size: int, is_file: bool) -> str | None:
         """The member's path, or None once it has been noted as skipped."""
-        inside = _storable(clean_path(member))
+        inside = _storable(member)
         if inside.partition("/")[0] == posixpath.basename(prefix):
             prefix = posixpath.dirname(prefix)  # tumor.zip often holds a folder named tumor.
         path = posixpath.join(prefix, inside)
@@ -330,9 +331,8 @@ def _is_tar(head: bytes) -> bool:
     return True
 
 
-def _storable(path: str) -> str:
-    """tarfile keeps bytes that are not UTF-8 as lone surrogates. They become Latin-1 letters."""
+def _storable(name: str) -> str:
+    path = clean_path(decoded_name(name))
     if path.isprintable():
         return path
-    path = re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), path)
     return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda control: f"%{ord(control[0]):02X}", path)

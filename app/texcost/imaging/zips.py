@@ -4,13 +4,17 @@ import bz2
 import lzma
 import os
 import struct
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import IO
 
+import inflate64
+
 from texcost.errors import InvalidInput
+from texcost.imaging.code_pages import decoded_name
 
 ZIP_ERRORS = (
     zipfile.BadZipFile,
@@ -24,11 +28,26 @@ ZIP_ERRORS = (
 _UNICODE_PATH_FIELD = b"up"
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_UNIX, _DEFLATE64 = 3, 9
+# inflate64 never frees what it is given to expand, so it is given this one buffer each time.
+_PACKED, _PACKED_LOCK = bytearray(1 << 14), threading.Lock()
+
+
+def _inflate64(packed: bytes, most: int) -> bytes:
+    inflater, data, step = inflate64.Inflater(), bytearray(), len(_PACKED)
+    for start in range(0, len(packed), step):
+        if len(data) < most:
+            with _PACKED_LOCK:
+                _PACKED[:] = packed[start : start + step].ljust(step, b"\0")
+                data += inflater.inflate(_PACKED, most - len(data))
+    return bytes(data)
+
 
 # zipfile's own bzip2 and LZMA readers expand all that they are given, whatever size the member declares.
 _EXPANDERS: dict[int, Callable[[bytes, int], bytes]] = {
     zipfile.ZIP_STORED: lambda packed, _: packed,
     zipfile.ZIP_DEFLATED: lambda packed, most: zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, most),
+    _DEFLATE64: _inflate64,
     zipfile.ZIP_BZIP2: lambda packed, most: bz2.BZ2Decompressor().decompress(packed, most),
     # A .lzma file has the same five bytes of properties, then a size, which may be "unknown".
     zipfile.ZIP_LZMA: lambda packed, most: lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(
@@ -46,10 +65,9 @@ def member_name(info: zipfile.ZipInfo) -> str:
     start = info.extra.find(b"\x01" + struct.pack("<I", zlib.crc32(raw)))
     if start >= 4 and info.extra[start - 4 : start - 2] == _UNICODE_PATH_FIELD:
         raw = info.extra[start + 5 : start + int.from_bytes(info.extra[start - 2 : start], "little")]
-    try:
-        return raw.decode("utf-8")
-    except UnicodeError:
-        return info.filename
+    # Western European Windows writes CP850, which puts further letters where Latin-1 has others.
+    code_page = "cp437" if info.create_system == _UNIX else "cp850"
+    return decoded_name(raw.decode("utf-8", "surrogateescape"), code_page)
 
 
 def member_reader(
