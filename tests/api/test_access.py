@@ -10,7 +10,7 @@ FOR_ADMINS = {"create_key", "list_keys", "revoke_key"}
 FOR_EVERY_KEY = {
     *("predict", "compute_features", "map_image", "preview_file", "rescore", "whoami", "metrics"),
     *("list_descriptors", "list_methods", "list_costs", "get_costs", "list_models", "get_model"),
-    *("preview_costs", "list_jobs", "get_job", "job_events", "cancel_job", "get_job_file"),
+    *("preview_costs", "list_jobs", "get_job", "job_events", "cancel_job", "delete_job", "get_job_file"),
 }
 
 

@@ -1,4 +1,4 @@
-"""Routes for watching and cancelling jobs."""
+"""Routes for watching, cancelling and deleting jobs."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -75,6 +75,12 @@ async def job_events(job: TheJob, service: TheService, caller: TheCaller) -> Asy
 def cancel_job(id: JobId, service: TheService, caller: TheCaller) -> Job:
     """Once this has answered, the job publishes nothing."""
     return ledger.cancel(service, id, caller)
+
+
+@router.delete("/jobs/{id}", status_code=204, openapi_extra=needs("predict"))
+def delete_job(id: JobId, service: TheService, caller: TheCaller) -> None:
+    """Delete an ended job and its files. A model that it trained stays. A `predict` key deletes its own."""
+    ledger.delete(service, id, caller)
 
 
 @router.get(

@@ -39,7 +39,10 @@ def get_model(model: ModelReference, service: TheService, caller: TheCaller) -> 
 
 @router.delete("/models/{model}", status_code=204, openapi_extra=needs("train"))
 def delete_model(model: ModelReference, service: TheService) -> None:
-    """Delete a version that is not live or, with a bare name, every version."""
+    """Delete a version that is not live or, with a bare name, every version.
+
+    A bare name also cancels the model's unfinished trainings and maps, and deletes those that have ended.
+    """
     models.delete(service, model)
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from texcost.errors import Conflict
 from texcost.model.manifest import Manifest
 from texcost.model.pipeline import Model
-from texcost.service import costs
+from texcost.service import costs, erasure
 from texcost.service.core import Service
 from texcost.service.costs import CostChoice
 from texcost.service.keys import Caller
@@ -19,6 +19,7 @@ from texcost.service.vocabulary import Page, Paging, Request, split_reference
 from texcost.storage import versions
 from texcost.storage.blobs import key_of
 from texcost.storage.database import Record
+from texcost.storage.scrubbing import request_scrub
 
 
 class ModelDetails(Manifest, Version):
@@ -85,17 +86,20 @@ def promote(service: Service, name: str, choice: LiveChoice, caller: Caller) -> 
 
 
 def delete(service: Service, reference: str) -> None:
-    """One version, or with a bare name all of them."""
+    """One version, or with a bare name all of them and the model's jobs."""
     name, version = split_reference(reference)
     with service.database.write() as connection:
-        versions.find_model(connection, name, version)
-        if version == versions.find_model(connection, name, None).version:
+        # A model whose first training is under way has no version yet.
+        if version is not None or not erasure.forget_model(connection, name):
+            versions.find_model(connection, name, version)
+        if version is not None and version == versions.find_model(connection, name, None).version:
             raise Conflict(
                 f"{reference} is the live version. Make another one live first, "
                 f"or delete '{name}' to remove every version."
             )
         versions.remove_model(connection, name, version)
-    service.store.sweep()
+        request_scrub(connection)
+    service.store.purge()
 
 
 def rescore(service: Service, reference: str, request: RescoreRequest) -> Rescored:

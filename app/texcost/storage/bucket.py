@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from errno import ENOSPC
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Protocol
@@ -99,7 +100,7 @@ class _Folder:
             os.close(descriptor)
 
     def _put(self, name: str, content: Content, sync: bool = True) -> None:
-        with open(f"{self._folder}/{name}", "xb") as file:  # noqa: PTH123 (a Path costs as much as the write)
+        with open(f"{self._folder}/{name}", "xb", opener=partial(os.open, mode=0o660)) as file:
             if isinstance(content, bytes):
                 file.write(content)
             else:

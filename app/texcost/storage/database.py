@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -99,6 +100,8 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(files("texcost.migrations")).replace("%", "%%"))
         if self.is_sqlite:
+            # SQLite would let every user read it. Its other files take this one's permissions.
+            Path(str(self.engine.url.database)).touch(0o600)
             with self.read() as connection:
                 connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -124,7 +127,8 @@ def _parse(url: str) -> URL:
 
 def _configure_sqlite(connection: Any, _: object) -> None:
     connection.executescript(
-        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216"
+        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216; "
+        "PRAGMA secure_delete=ON"
     )
 
 

@@ -1,11 +1,11 @@
 """Queries on jobs, their snapshots and files, and the workers that run them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlalchemy import Connection, case, delete, exists, func, insert, literal, null, select, update
 
 from texcost.errors import NotFound
-from texcost.storage.database import Record, now, page, upsert
+from texcost.storage.database import Record, batches, count, now, page, upsert
 from texcost.storage.datasets import StoredImage, as_images, select_images
 from texcost.storage.schema import images, job_files, job_images, jobs, workers
 from texcost.storage.store import discard
@@ -30,7 +30,10 @@ def add(connection: Connection, **values: object) -> None:
 def find(connection: Connection, job_id: str, **equal: str) -> Record:
     row = connection.execute(_JOBS.filter_by(id=job_id, **equal)).first()
     if row is None:
-        raise NotFound(f"There is no job '{job_id}'. Finished jobs are kept for TEXCOST_JOB_HISTORY_DAYS.")
+        raise NotFound(
+            f"There is no job '{job_id}'. An ended job is kept for TEXCOST_JOB_HISTORY_DAYS, "
+            "unless it or its dataset or model is deleted."
+        )
     return row
 
 
@@ -64,6 +67,10 @@ def unfinished(connection: Connection) -> dict[str, float]:
     """How many seconds each unfinished job has run."""
     query = select(jobs.c.id, func.coalesce(now(connection) - jobs.c.started_at, 0.0)).where(_is_unfinished)
     return dict(connection.execute(query).tuples().all())
+
+
+def count_unfinished(connection: Connection, **equal: str) -> int:
+    return count(connection, select(jobs).filter_by(**equal).where(_is_unfinished))
 
 
 def count_by_state(connection: Connection) -> dict[str, int]:
@@ -109,9 +116,31 @@ def finished_before(connection: Connection, seconds_ago: float) -> Sequence[str]
     return connection.scalars(old.limit(500)).all()
 
 
+def on_dataset(connection: Connection, name: str) -> Sequence[str]:
+    return connection.scalars(select(jobs.c.id).where(jobs.c.dataset == name)).all()
+
+
+def of_model(connection: Connection, name: str) -> Sequence[str]:
+    """Its trainings, and the maps that any of its versions made."""
+    # LIKE would ignore case on SQLite.
+    versioned = func.substr(jobs.c.subject, 1, len(name) + 1) == f"{name}@"
+    query = select(jobs.c.id).where(jobs.c.kind.in_(("train", "map")), (jobs.c.subject == name) | versioned)
+    return connection.scalars(query).all()
+
+
+def amend(connection: Connection, job_id: str, **values: object) -> None:
+    connection.execute(update(jobs).where(jobs.c.id == job_id).values(values))
+
+
 def remove(connection: Connection, job_ids: Sequence[str]) -> None:
-    discard(connection, job_files, job_files.c.job_id.in_(job_ids))
-    connection.execute(delete(jobs).where(jobs.c.id.in_(job_ids)))
+    """They must have ended."""
+    for batch in batches(job_ids):
+        discard(connection, job_files, job_files.c.job_id.in_(batch))
+        connection.execute(delete(jobs).where(jobs.c.id.in_(batch)))
+
+
+def remove_files(connection: Connection, job_id: str, names: Collection[str]) -> None:
+    discard(connection, job_files, (job_files.c.job_id == job_id) & job_files.c.name.in_(names))
 
 
 def take_snapshot(connection: Connection, job_id: str, dataset_id: int) -> None:

@@ -14,6 +14,7 @@ from texcost.storage.blobs import file_name, file_names
 from texcost.storage.bucket import Bucket, Content
 from texcost.storage.database import Database, batches, now
 from texcost.storage.schema import blobs, features, images, job_files, job_images, litter, loose, models
+from texcost.storage.scrubbing import scrub
 
 OUTAGES = (*database.OUTAGES, *bucket.OUTAGES)
 
@@ -72,6 +73,12 @@ class Store:
                 pass
             while self._delete_litter():
                 pass
+
+    def purge(self) -> None:
+        """Sweep, and also scrub the database's file of the names that were deleted."""
+        self.sweep()
+        with suppress(*OUTAGES):
+            scrub(self.database)
 
     def _release_loose(self) -> bool:
         some = select(loose).limit(_BATCH)

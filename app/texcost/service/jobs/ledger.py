@@ -1,4 +1,4 @@
-"""Jobs as their callers see them: submitting, watching and cancelling."""
+"""Jobs as their callers see them: submitting, watching, cancelling and deleting."""
 
 import hashlib
 import uuid
@@ -17,6 +17,7 @@ from texcost.service.vocabulary import Page, Paging, split_reference
 from texcost.storage import datasets, jobs, versions
 from texcost.storage.blobs import key_of
 from texcost.storage.database import Record
+from texcost.storage.scrubbing import request_scrub
 
 
 class JobQuery(Paging):
@@ -57,20 +58,21 @@ def submit(service: Service, submission: Submission, origin: Origin, check: Call
     fingerprint = hashlib.sha256(asked.encode()).hexdigest()
     key = origin.idempotency_key and f"{origin.caller.name} {origin.idempotency_key}"
     with service.database.read() as connection:
-        if earlier := _admit(service, connection, key, fingerprint):
+        if earlier := _admit(service, connection, origin.caller, key, fingerprint):
             return Job.model_validate(earlier)
     order, job_id = check(), uuid.uuid4().hex
     queue = service.queue
     with service.store.write_with(
         {blobs[name]: data for name, data in submission.inputs.items()}
     ) as connection:
-        if earlier := _admit(service, connection, key, fingerprint):
+        if earlier := _admit(service, connection, origin.caller, key, fingerprint):
             return Job.model_validate(earlier)
         jobs.add(
             connection,
             id=job_id,
             kind=submission.kind,
             subject=submission.subject,
+            dataset=order.dataset,
             details=order.details.model_dump_json(),
             idempotency_key=key,
             fingerprint=fingerprint,
@@ -86,15 +88,24 @@ def submit(service: Service, submission: Submission, origin: Origin, check: Call
         return Job.model_validate(jobs.find(connection, job_id))
 
 
-def _admit(service: Service, connection: Connection, key: str | None, fingerprint: str) -> Record | None:
+def _admit(
+    service: Service, connection: Connection, caller: Caller, key: str | None, fingerprint: str
+) -> Record | None:
     if earlier := jobs.with_idempotency_key(connection, key) if key else None:
         if earlier.fingerprint != fingerprint:
             raise Conflict(
                 f"This Idempotency-Key started job {earlier.id} from another request. Use a new key."
             )
-    elif len(jobs.unfinished(connection)) >= (most := service.settings.max_queued_jobs):
+        return earlier
+    most = service.settings.max_queued_jobs
+    if (free := most - jobs.count_unfinished(connection)) <= 0:
         raise Busy(f"{most} jobs are queued or running, which is TEXCOST_MAX_QUEUED_JOBS. Try again later.")
-    return earlier
+    if not caller.may("train") and (own := jobs.count_unfinished(connection, created_by=caller.name)) >= free:
+        raise Busy(
+            f"This key has {own} jobs queued or running, and the rest of TEXCOST_MAX_QUEUED_JOBS is kept "
+            "for other keys. Try again later."
+        )
+    return None
 
 
 def get(service: Service, job_id: str, caller: Caller) -> Job:
@@ -116,6 +127,16 @@ def cancel(service: Service, job_id: str, caller: Caller) -> Job:
         if not jobs.finish(connection, job_id, "cancelled") and job.state != "cancelled":
             raise Conflict(f"The job has already {job.state}, so there is nothing to cancel.")
         return Job.model_validate(jobs.find(connection, job_id))
+
+
+def delete(service: Service, job_id: str, caller: Caller) -> None:
+    with service.database.write() as connection:
+        job = jobs.find(connection, job_id, **_visible_to(caller))
+        if job.state in jobs.UNFINISHED:
+            raise Conflict(f"The job is {job.state}. Cancel it, or wait for its end, before you delete it.")
+        jobs.remove(connection, [job_id])
+        request_scrub(connection)
+    service.store.sweep()
 
 
 def result_file(service: Service, job_id: str, name: str, caller: Caller) -> Iterator[bytes]:
