@@ -37,8 +37,8 @@ def _sheets(data: bytes) -> dict[str, Sheet]:
             if sheet.height * sheet.width > MAX_CELLS:
                 raise MemoryError
             top, left = sheet.start or (0, 0)
-            rows = enumerate(sheet.to_python(preserve_errors=True), start=top)
-            cells = {index: row for index, row in rows if row.count("") < len(row)}
+            rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
+            cells = {index: row for index, row in enumerate(rows, start=top) if row.count("") < len(row)}
             _fill_merged(cells, left, merges)
             sheets[each.name] = [(index + 1, list(map(_text, row))) for index, row in cells.items()]
     return sheets

@@ -4,19 +4,23 @@ from itertools import product
 import numpy as np
 import pytest
 
-from texcost.costs.decision import Evidence, decision_rule
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput
+from texcost.model.report import HeldOut
+
+
+def held_out(shares, probabilities, labels):
+    return HeldOut(shares, probabilities, labels, np.arange(len(labels)))
 
 
 def two_classes(chances_of_b, labels=()):
     probabilities = np.array([[1 - p, p] for p in chances_of_b]).reshape(-1, 2)
-    return Evidence(np.array([0.5, 0.5]), probabilities, np.array(labels, dtype=np.int64))
+    return held_out(np.array([0.5, 0.5]), probabilities, np.array(labels, dtype=np.int64))
 
 
 def rule_for(evidence=None, **fields):
     evidence = evidence or two_classes([])
-    return decision_rule(CostSpec(**fields), "abcd"[: len(evidence.shares)], evidence)
+    return evidence.rule(CostSpec(**fields), "abcd"[: len(evidence.shares)])
 
 
 def test_the_cheapest_class_need_not_be_the_likeliest():
@@ -43,7 +47,7 @@ def test_review_is_chosen_only_where_it_is_cheaper_and_keeps_the_label():
 
 
 def test_priors_follow_bayes_rule_and_the_rest_share_as_in_training():
-    evidence = Evidence(np.array([0.5, 0.125, 0.375]), np.empty((0, 3)), np.empty(0, dtype=np.int64))
+    evidence = held_out(np.array([0.5, 0.125, 0.375]), np.empty((0, 3)), np.empty(0, dtype=np.int64))
     rule = rule_for(evidence, priors={"a": 0.2})
     np.testing.assert_allclose(rule.priors, [0.2, 0.2, 0.6])
     given = np.array([[0.5, 0.125, 0.375], [0.8, 0.2, 0]])
@@ -52,11 +56,11 @@ def test_priors_follow_bayes_rule_and_the_rest_share_as_in_training():
 
 
 def test_min_recall_raises_costs_just_enough_and_reports_the_users_costs():
-    evidence = two_classes([0.9, 0.6, 0.2, 0.1, 0.05], [1, 1, 1, 1, 0])
-    rule = rule_for(evidence, min_recall={"B": 0.75, "a": 1})
+    evidence = two_classes([0.9, 0.6, 0.2, 0.1, 0.05, 0.7, 0.8, 0.8, 0.9], [1, 1, 1, 1, 0, 1, 1, 1, 1])
+    rule = rule_for(evidence, min_recall={"B": 0.5, "a": 1})  # 7 of 8 happen by 9 in 256 at a recall of 0.5.
     assert rule.raises == {"b": pytest.approx(4, rel=1e-5), "a": 1}
     decided = rule.decide(evidence.probabilities)
-    assert decided.labels.tolist() == [1, 1, 1, 0, 0]
+    assert decided.labels.tolist() == [1, 1, 1, 0, 0, 1, 1, 1, 1]
     np.testing.assert_allclose(decided.expected_costs[2], [0.2, 0.8])
 
 
@@ -70,11 +74,12 @@ def test_recalls_are_reached_by_the_least_raises_or_no_raises_reach_them(seed):
     rng = np.random.default_rng(seed)
     labels = np.arange(200) % 4
     odds = np.exp(rng.normal(size=(200, 4)) + 1.5 * np.eye(4)[labels])
-    evidence = Evidence(np.full(4, 0.25), odds / odds.sum(axis=1, keepdims=True), labels)
+    evidence = held_out(np.full(4, 0.25), odds / odds.sum(axis=1, keepdims=True), labels)
     matrix = rng.uniform(1, 5, (4, 4)) * (1 - 0.9 * np.eye(4))
+    # Of 50 images, 43 assure a recall of 0.75, and 40 one of 0.68.
     try:
         rule = rule_for(
-            evidence, classes=list("abcd"), matrix=matrix.tolist(), min_recall={"a": 0.86, "c": 0.8}
+            evidence, classes=list("abcd"), matrix=matrix.tolist(), min_recall={"a": 0.75, "c": 0.68}
         )
     except InvalidInput:
         for a, c in product(np.geomspace(1, 1e4, 50), repeat=2):

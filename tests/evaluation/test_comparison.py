@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from tests.evaluation.votes import voted_outcomes
 from texcost.costs.decision import DecisionRule
 from texcost.evaluation.comparison import Cell, Comparison, compare, comparison_markdown, comparison_rows
 from texcost.evaluation.protocols import Protocol, make_splits
-from texcost.evaluation.scores import native_outcomes
 from texcost.evaluation.significance import combined_f_test
 
 RULE = DecisionRule(("sound", "cracked"), np.array([[0.0, 1.0], [10.0, 0.0]]))
@@ -18,7 +18,7 @@ def cells_of(mistakes, protocol, groups=ROWS):
     for split in make_splits(Protocol.model_validate(protocol), TRUTH, groups, {}, 0):
         rows = ROWS[split.test]
         for method, wrong in mistakes.items():
-            outcomes = native_outcomes(RULE, TRUTH[rows] ^ np.isin(rows, wrong), TRUTH[rows], groups[rows])
+            outcomes = voted_outcomes(RULE, TRUTH[rows] ^ np.isin(rows, wrong), TRUTH[rows], groups[rows])
             cells.append(Cell(method, "lbp", split.name, rows, outcomes))
     return cells
 

@@ -3,9 +3,10 @@ import pytest
 from sklearn.metrics import confusion_matrix
 from statsmodels.stats.proportion import proportion_confint
 
+from tests.evaluation.votes import voted_outcomes
 from texcost.costs.decision import DecisionRule
 from texcost.errors import InvalidInput
-from texcost.evaluation.scores import Scores, native_outcomes, outcomes, score
+from texcost.evaluation.scores import Scores, outcomes, score
 
 MATRIX = np.array([[0.0, 1.0], [10.0, 0.0]])
 RULE = DecisionRule(("sound", "cracked"), MATRIX)
@@ -18,7 +19,7 @@ def decided_scores(rule):
 
 
 def voted_scores(decided, truth, groups, rule=RULE, seed=0):
-    return score(native_outcomes(rule, decided, truth, groups), rule, seed)
+    return score(voted_outcomes(rule, decided, truth, groups), rule, seed)
 
 
 def test_hand_worked_scores():
@@ -56,6 +57,15 @@ def test_confusion_and_recall_equal_other_libraries():
         assert (scores.recall[label].low, scores.recall[label].high) == pytest.approx(bounds)
     assert scores.recall["d"].value is None
     assert (scores.calibration_error, scores.calibration, scores.saving) == (None, [], 0)
+
+
+def test_recall_bounds_count_groups():
+    truth, groups = np.arange(240) // 120, np.arange(240) // 30
+    recall = voted_scores(truth ^ (groups == 7), truth, groups).recall
+    for label, found in ("sound", 4), ("cracked", 3):
+        bounds = proportion_confint(found, 4, method="wilson")
+        assert (recall[label].low, recall[label].high) == pytest.approx(bounds)
+        assert (recall[label].images, recall[label].groups) == (120, 4)
 
 
 def test_no_mistakes_do_not_promise_none():

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from statsmodels.stats import contingency_tables, multitest
 
+from tests.evaluation.votes import voted_outcomes
 from texcost.costs.decision import DecisionRule
-from texcost.evaluation.scores import native_outcomes
 from texcost.evaluation.significance import combined_f_test, cost_difference, holm, mcnemar
 
 RULE = DecisionRule(("sound", "cracked"), np.array([[0.0, 1.0], [4.0, 0.0]]))
@@ -12,7 +12,7 @@ RULE = DecisionRule(("sound", "cracked"), np.array([[0.0, 1.0], [4.0, 0.0]]))
 
 def difference(first_wrong, second_wrong, groups, truth=None):
     truth = groups % 2 if truth is None else truth
-    sides = [native_outcomes(RULE, truth ^ wrong, truth, groups) for wrong in (first_wrong, second_wrong)]
+    sides = [voted_outcomes(RULE, truth ^ wrong, truth, groups) for wrong in (first_wrong, second_wrong)]
     return cost_difference(*sides, seed=0)
 
 

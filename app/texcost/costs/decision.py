@@ -1,33 +1,25 @@
-"""From class probabilities to the decision with the least expected cost."""
+"""From what a classifier makes of an image to a decision: the least expected cost, or the method's vote."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal, Protocol
 
 import numpy as np
 
-from texcost.arrays import Bools, Floats, Ints
+from texcost.arrays import Bools, Features, Floats, Ints
 from texcost.costs.spec import CostSpec, class_indices
-from texcost.errors import InvalidInput
 
-MAX_RAISE = 1e9
-_MAX_ROUNDS = 200
+Decision = Literal["expected-cost", "native"]
+
 _TIE = 1e-12
 """Expected costs this close, relatively, are equal but for rounding."""
-_PAST_THE_TIE = 1 + 1e-6
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What training leaves behind, so that any costs can be applied later."""
+class Predictor(Protocol):
+    def probabilities(self, features: Features) -> Floats: ...
 
-    shares: Floats
-    """(classes,) The class shares that the probabilities assume."""
-    probabilities: Floats
-    """(rows, classes), held out."""
-    labels: Ints
-    """(rows,) The true classes."""
+    def native(self, features: Features) -> Ints: ...
 
 
 @dataclass(frozen=True)
@@ -55,137 +47,78 @@ class DecisionRule:
     """For each class in `min_recall`, the factor on its costs: 1 where it needed none."""
     prior_weights: Floats | None = None
     """(classes,) Shares in deployment over shares in training."""
+    min_recall: dict[str, float] = field(default_factory=dict)
+    decision: Decision = "expected-cost"
+    """Under `native` the method's own vote decides, and the costs only put a price on it."""
+    notes: tuple[str, ...] = ()
+    """What the costs ask for that the rule cannot assure."""
 
-    def decide(self, probabilities: Floats) -> Decisions:
+    @property
+    def by_vote(self) -> bool:
+        return self.decision == "native"
+
+    def apply(self, classifier: Predictor, features: Features) -> Decisions:
+        votes = classifier.native(features) if self.by_vote else None
+        return self.decide(classifier.probabilities(features), votes)
+
+    def decide(self, probabilities: Floats, votes: Ints | None = None) -> Decisions:
         """`probabilities` is (rows, classes). Among decisions that cost the same, the likeliest wins."""
-        probabilities = _reweighted(np.asarray(probabilities, dtype=np.float64), self.prior_weights)
+        probabilities = self.after_priors(probabilities)
         expected = probabilities @ self.matrix
-        labels = _cheapest(probabilities @ self._raised_matrix if self.raises else expected, probabilities)
-        if self.review is None:
-            review = np.zeros(len(labels), dtype=np.bool_)
+        review = np.zeros(len(expected), dtype=np.bool_)
+        if self.by_vote:
+            assert votes is not None
+            labels = votes
         else:
-            review = expected[np.arange(len(labels)), labels] > self.review * (1 + _TIE)
+            labels = cheapest(probabilities @ self._raised_matrix if self.raises else expected, probabilities)
+            if self.review is not None:
+                review = expected[np.arange(len(labels)), labels] > self.review * (1 + _TIE)
         return Decisions(labels, probabilities.argmax(axis=1), probabilities, expected, review)
+
+    def after_priors(self, probabilities: Floats) -> Floats:
+        probabilities = np.asarray(probabilities, dtype=np.float64)
+        if self.prior_weights is None:
+            return probabilities
+        weighted = probabilities * self.prior_weights
+        weighted /= weighted.sum(axis=1, keepdims=True)
+        return weighted
+
+    def has_costs_of(self, other: "DecisionRule") -> bool:
+        """Whether the two were made from the same costs, however those were written."""
+        if self.priors is None or other.priors is None:
+            same_priors = self.priors is other.priors
+        else:
+            same_priors = np.allclose(self.priors, other.priors, rtol=_TIE, atol=0)
+        same_options = (self.review, self.min_recall) == (other.review, other.min_recall)
+        return same_priors and same_options and np.array_equal(self.matrix, other.matrix)
+
+    @cached_property
+    def regrets(self) -> Floats:
+        """A constant taken from a row changes no decision, and keeps a large factor from swamping others."""
+        regrets: Floats = self.matrix - self.matrix.min(axis=1, keepdims=True)
+        return regrets
 
     @cached_property
     def _raised_matrix(self) -> Floats:
-        return _raised(self.matrix, np.array([self.raises.get(label, 1.0) for label in self.classes]))
+        return self.regrets * np.array([self.raises.get(label, 1.0) for label in self.classes])[:, None]
 
 
-def decision_rule(spec: CostSpec, classes: Sequence[str], evidence: Evidence) -> DecisionRule:
+def decision_rule(
+    spec: CostSpec, classes: Sequence[str], shares: Floats, decision: Decision = "expected-cost"
+) -> DecisionRule:
+    """`shares` are the classes' shares in training. No cost is raised for `min_recall` yet."""
     matrix = spec.matrix_for(classes)
-    shares = np.asarray(evidence.shares, dtype=np.float64) / np.sum(evidence.shares)
+    shares = np.asarray(shares, dtype=np.float64) / np.sum(shares)
     priors = spec.priors_for(classes, shares)
     weights = (
         None if priors is None else np.divide(priors, shares, out=np.ones_like(shares), where=shares > 0)
     )
-    raises = {}
-    if spec.min_recall:
-        indices = class_indices(spec.min_recall, classes, "min_recall")
-        held_out = _reweighted(np.asarray(evidence.probabilities, dtype=np.float64), weights)
-        targets = [
-            _RecallTarget(classes[index], index, recall, held_out[evidence.labels == index])
-            for index, recall in zip(indices, spec.min_recall.values(), strict=True)
-        ]
-        factors = _least_raises(matrix, targets)
-        raises = {target.label: float(factors[target.index]) for target in targets}
-    return DecisionRule(tuple(classes), matrix, spec.review, priors, raises, weights)
+    named = [classes[index] for index in class_indices(spec.min_recall, classes, "min_recall")]
+    min_recall = dict(zip(named, spec.min_recall.values(), strict=True))
+    return DecisionRule(tuple(classes), matrix, spec.review, priors, {}, weights, min_recall, decision)
 
 
-def _reweighted(probabilities: Floats, weights: Floats | None) -> Floats:
-    if weights is None:
-        return probabilities
-    weighted = probabilities * weights
-    weighted /= weighted.sum(axis=1, keepdims=True)
-    return weighted
-
-
-def _raised(matrix: Floats, factors: Floats) -> Floats:
-    """A constant taken from a row changes no decision, and keeps a large factor from swamping the rest."""
-    regrets: Floats = matrix - matrix.min(axis=1, keepdims=True)
-    return regrets * factors[:, None]
-
-
-def _cheapest(expected: Floats, probabilities: Floats) -> Ints:
+def cheapest(expected: Floats, probabilities: Floats) -> Ints:
     tied = expected <= expected.min(axis=1, keepdims=True) * (1 + _TIE)
     labels: Ints = np.where(tied, probabilities, -1.0).argmax(axis=1)
     return labels
-
-
-@dataclass(frozen=True)
-class _RecallTarget:
-    label: str
-    index: int
-    recall: float
-    probabilities: Floats
-    """(rows, classes) for the held-out images of this class."""
-
-    @property
-    def hits_needed(self) -> int:
-        return max(1, math.ceil(self.recall * len(self.probabilities) - 1e-9))
-
-    def hits(self, matrix: Floats, factors: Floats) -> int:
-        decided = _cheapest(self.probabilities @ _raised(matrix, factors), self.probabilities)
-        return int((decided == self.index).sum())
-
-    def least_factor(self, matrix: Floats, factors: Floats) -> float:
-        """The factor at which enough images flip to this class, with the other classes' factors held."""
-        others = factors.copy()
-        others[self.index] = 0
-        expected = self.probabilities @ _raised(matrix, others)
-        # The class beats decision j once factor * saving[j] exceeds excess[j].
-        excess = expected[:, [self.index]] - expected
-        saving = self.probabilities[:, [self.index]] * (matrix[self.index] - matrix[self.index, self.index])
-        with np.errstate(over="ignore"):
-            flips = np.divide(excess, saving, out=np.where(excess > 0, np.inf, 0.0), where=saving > 0)
-        return float(np.sort(flips.max(axis=1))[self.hits_needed - 1]) * _PAST_THE_TIE
-
-
-def _least_raises(matrix: Floats, targets: list[_RecallTarget]) -> Floats:
-    """Raising one class takes images from the others, so go round until every target holds."""
-    for target in targets:
-        if not len(target.probabilities):
-            raise InvalidInput(
-                f"min_recall cannot be set for {target.label!r}: none of its images could be held out. "
-                "Train with more images of it, from more than one group."
-            )
-    factors, reached = np.ones(len(matrix)), None
-    for _ in range(_MAX_ROUNDS):
-        before = factors.copy()
-        for target in targets:
-            holds = target.hits(matrix, factors) >= target.hits_needed
-            least = np.clip(target.least_factor(matrix, factors), 1, MAX_RAISE)
-            # A raise can also help a neighbouring class, whose own raise may then come down.
-            if not holds or least * _PAST_THE_TIE < factors[target.index]:
-                factors[target.index] = least
-        if all(target.hits(matrix, factors) >= target.hits_needed for target in targets):
-            reached = factors.copy()
-        if (factors == before).all():
-            break
-    if reached is None:
-        raise InvalidInput(_why_unreachable(matrix, targets))
-    return reached
-
-
-def _why_unreachable(matrix: Floats, targets: list[_RecallTarget]) -> str:
-    for target in targets:
-        alone = np.ones(len(matrix))
-        alone[target.index] = MAX_RAISE
-        hits, count = target.hits(matrix, alone), len(target.probabilities)
-        if hits < target.hits_needed:
-            free = (np.delete(matrix[target.index], target.index) <= matrix[target.index, target.index]).any()
-            remedy = (
-                "Make every miss of it cost more than a hit"
-                if free
-                else "Ask for less, or train on more images"
-            )
-            return (
-                f"min_recall of {target.recall:g} for {target.label!r} cannot be reached: however its costs "
-                f"are raised, only {hits} of its {count} held-out images are found ({hits / count:.3g}). "
-                f"{remedy}."
-            )
-    asked = ", ".join(f"{target.recall:g} for {target.label!r}" for target in targets)
-    return (
-        f"min_recall of {asked} cannot be reached together: on held-out images, raising the costs of one "
-        "class takes images from another. Ask for less for one of them."
-    )

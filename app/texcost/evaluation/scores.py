@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy  # It loads `special` on first use, which prediction never makes.
+from pydantic import Field
 
 from texcost.arrays import Bools, Floats, Ints
 from texcost.costs.decision import DecisionRule, Decisions
+from texcost.costs.min_recall import effective_groups
 from texcost.errors import InvalidInput
 from texcost.evaluation.bootstrap import LEVEL, group_totals, percentiles, resample_new
 from texcost.evaluation.result import Result
@@ -43,11 +45,13 @@ class Recall(Result):
     value: float | None
     """The share of the class's images that were given its label, or null if it had none."""
     low: float
-    """The lower end of Wilson's 95% interval."""
+    """The lower end of Wilson's 95% interval, which counts groups and not images."""
     high: float
     """The upper end of Wilson's 95% interval."""
     images: int
     """How many images of the class were scored."""
+    groups: int | None = None
+    """How many groups they came from. Null in a report from 0.1.0, whose bounds count images."""
 
 
 class CalibrationBin(Result):
@@ -92,6 +96,8 @@ class Scores(Result):
     """`likeliest_cost` minus `cost`: what deciding by cost saved per image."""
     review_rate: float
     """The share of images sent to review."""
+    notes: list[str] = Field(default_factory=list)
+    """Each `min_recall` that there are too few images to assure, with the number that it needs."""
 
 
 def outcomes(rule: DecisionRule, decisions: Decisions, truth: Ints, groups: Ints) -> Outcomes:
@@ -101,20 +107,12 @@ def outcomes(rule: DecisionRule, decisions: Decisions, truth: Ints, groups: Ints
     return Outcomes(
         truth=truth,
         decided=decisions.labels,
-        likeliest=decisions.likeliest,
-        probabilities=decisions.probabilities,
+        likeliest=decisions.labels if rule.by_vote else decisions.likeliest,
+        probabilities=None if rule.by_vote else decisions.probabilities,
         review=decisions.review,
         groups=groups,
         costs=costs,
         weights=_weights(rule, truth),
-    )
-
-
-def native_outcomes(rule: DecisionRule, decided: Ints, truth: Ints, groups: Ints) -> Outcomes:
-    """The outcomes of a method's own vote, which sends nothing to review."""
-    review = np.zeros(len(truth), bool)
-    return Outcomes(
-        truth, decided, decided, None, review, groups, rule.matrix[truth, decided], _weights(rule, truth)
     )
 
 
@@ -133,12 +131,16 @@ def score(outcomes: Outcomes, rule: DecisionRule, seed: int = 0) -> Scores:
         accuracy=outcomes.mean(outcomes.right),
         classes=list(rule.classes),
         confusion_matrix=confusion.tolist(),
-        recall={name: _recall(confusion[n, n], confusion[n].sum()) for n, name in enumerate(rule.classes)},
+        recall={
+            name: _recall(confusion[n, n], outcomes.groups[outcomes.truth == n])
+            for n, name in enumerate(rule.classes)
+        },
         calibration_error=calibration_error,
         calibration=calibration,
         likeliest_cost=likeliest_cost,
         saving=likeliest_cost - cost,
         review_rate=outcomes.mean(outcomes.review),
+        notes=list(rule.notes),
     )
 
 
@@ -188,18 +190,19 @@ def _typical_mistake(outcomes: Outcomes, rule: DecisionRule) -> float:
     return float(dearest * second / first) if first else 0.0
 
 
-def _recall(found: int, images: int) -> Recall:
-    if not images:
-        return Recall(value=None, low=0, high=1, images=0)
-    z = scipy.special.ndtri(1 - LEVEL / 2)
-    centre = (found + z * z / 2) / (images + z * z)
-    reach = z * np.sqrt(found * (images - found) / images + z * z / 4) / (images + z * z)
-    value = found / images
+def _recall(found: int, groups: Ints) -> Recall:
+    """`groups` is (images,). The images of a group may all be missed together, so each group counts once."""
+    if not len(groups):
+        return Recall(value=None, low=0, high=1, images=0, groups=0)
+    value, count, z = found / len(groups), effective_groups(groups), scipy.special.ndtri(1 - LEVEL / 2)
+    centre = (value * count + z * z / 2) / (count + z * z)
+    reach = z * np.sqrt(count * value * (1 - value) + z * z / 4) / (count + z * z)
     return Recall(
         value=value,
         low=np.clip(centre - reach, 0, value),
         high=np.clip(centre + reach, value, 1),
-        images=images,
+        images=len(groups),
+        groups=len(np.unique(groups)),
     )
 
 

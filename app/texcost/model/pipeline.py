@@ -1,6 +1,7 @@
 """A trained model: images in, least-cost decisions out, with no server."""
 
 import hashlib
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
@@ -12,11 +13,12 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from texcost.arrays import Bools, Features, Ints
-from texcost.costs.decision import DecisionRule, Decisions
+from texcost.costs.decision import DecisionRule, Decisions, decision_rule
+from texcost.costs.min_recall import MAX_RAISE
 from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, about
-from texcost.evaluation.scores import Outcomes, native_outcomes, outcomes
+from texcost.evaluation.scores import Outcomes, Scores, outcomes
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.reading import as_image, opening
@@ -59,7 +61,7 @@ class Model:
         self._familiarity = Familiarity.load(_section(arrays, "familiarity"), probe.size)
         self.held_out = _load_held_out(_section(arrays, "held_out"), len(self.classes))
         self.trained_on = take(arrays, "trained_on", np.int64, (None,))
-        self._own_rule = self.held_out.rule(manifest.costs, self.classes)
+        self._own_rule = _stored_rule(manifest, self.held_out)
         check_features(self.recipe, probe)
         stored = take(arrays, "probe/probabilities", np.float64, (1, len(self.classes)))
         require_same("probabilities", self._classifier.probabilities(probe), stored)
@@ -76,7 +78,7 @@ class Model:
 
         `costs` replaces the model's own: a dict in any of the JSON forms, or a JSON or CSV file.
         """
-        rule = None if costs is None else self.rule(costs)
+        rule = self._rule_with_warnings(costs)
         predictions: list[Prediction] = []
         rows, origins = [], []
         sources: Any = [images] if _is_one_image(images) else images
@@ -114,21 +116,30 @@ class Model:
         from texcost.imaging.large import open_large
         from texcost.model.tiling import map_image, plan_grid
 
-        rule, limits = None if costs is None else self.rule(costs), limits or ImagingLimits()
+        rule, limits = self._rule_with_warnings(costs), limits or ImagingLimits()
         file = fspath(image) if isinstance(image, str | PathLike) else None
         with about(file or "The image"), open_large(image, mask, frame, limits) as opened:
             return map_image(self, opened, plan_grid(self, opened, tile, stride, limits), rule, progress)
 
     def rule(self, costs: CostSource) -> DecisionRule:
-        """The decision rule for other costs."""
-        return self.held_out.rule(_as_spec(costs), self.classes)
+        """The model's own rule for its own costs, however they are written. Others go by expected cost."""
+        rule = decision_rule(_as_spec(costs), self.classes, self.held_out.shares)
+        return self._own_rule if rule.has_costs_of(self._own_rule) else self.held_out.tuned(rule)
+
+    def rescore(self, costs: CostSource) -> Scores | None:
+        """How the held-out images would be decided under `costs`."""
+        rule = self.rule(costs)
+        return self.manifest.report.held_out if rule is self._own_rule else self.held_out.scores(rule)
+
+    def _rule_with_warnings(self, costs: CostSource | None) -> DecisionRule:
+        rule = self._own_rule if costs is None else self.rule(costs)
+        for note in rule.notes:
+            warnings.warn(note, stacklevel=3)
+        return rule
 
     def decide(self, features: Features, rule: DecisionRule | None) -> tuple[Decisions, Bools]:
         """The decisions on rows of features, under a rule or the model's own, and which are unfamiliar."""
-        decisions = (rule or self._own_rule).decide(self._classifier.probabilities(features))
-        if rule is None and self.manifest.method.decision == "native":
-            labels = self._classifier.native(features)
-            decisions = replace(decisions, labels=labels, review=np.zeros_like(decisions.review))
+        decisions = (rule or self._own_rule).apply(self._classifier, features)
         return decisions, self._familiarity.unfamiliar(features)
 
     def predict_features(
@@ -152,13 +163,18 @@ class Model:
             for row, (file, sha256) in enumerate(origins)
         ]
 
-    def outcomes(
-        self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule, own: bool
-    ) -> Outcomes:
-        """What decisions on labelled rows cost under `rule`. With `own`, a native method keeps its vote."""
-        if own and self.manifest.method.decision == "native":
-            return native_outcomes(rule, self._classifier.native(features), truth, groups)
-        return outcomes(rule, rule.decide(self._classifier.probabilities(features)), truth, groups)
+    def outcomes(self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule) -> Outcomes:
+        """What decisions on labelled rows cost under `rule`."""
+        return outcomes(rule, rule.apply(self._classifier, features), truth, groups)
+
+
+def _stored_rule(manifest: Manifest, held_out: HeldOut) -> DecisionRule:
+    """With the factors that training found, so that a model decides alike in every release."""
+    rule = decision_rule(manifest.costs, manifest.classes, held_out.shares, manifest.method.decision)
+    raises = manifest.report.min_recall.factors if manifest.report.min_recall else {}
+    fitting = raises.keys() == rule.min_recall.keys() and all(1 <= f <= MAX_RAISE for f in raises.values())
+    require(fitting, "its factors do not fit its min_recall")
+    return replace(rule, raises=raises)
 
 
 def _is_one_image(images: object) -> bool:

@@ -1,15 +1,16 @@
 """What a model says of itself, from predictions that took no part in its training."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from texcost.arrays import Floats, Ints
-from texcost.costs.decision import DecisionRule, Evidence, decision_rule
+from texcost.costs.decision import Decision, DecisionRule, decision_rule
+from texcost.costs.min_recall import cross_fitted, with_raises
 from texcost.costs.spec import CostSpec
 from texcost.evaluation.result import Result
-from texcost.evaluation.scores import Outcomes, Scores, native_outcomes, outcomes, score
+from texcost.evaluation.scores import Outcomes, Scores, outcomes, score
 from texcost.learning.training import Member, Search
 
 Grouping = Literal["given", "inferred", "none"]
@@ -27,7 +28,7 @@ class Mistake(Result):
 
 
 class MinRecall(Result):
-    """What `min_recall` did. The bounds of each recall are in the scores, and none is a guarantee."""
+    """What `min_recall` did. The scores come from factors that were tuned without the scored images."""
 
     factors: dict[str, float]
     """By how much the cost of missing each class was multiplied."""
@@ -64,23 +65,27 @@ class HeldOut:
     labels: Ints
     groups: Ints
 
-    def rule(self, costs: CostSpec, classes: list[str]) -> DecisionRule:
-        return decision_rule(costs, classes, Evidence(self.shares, self.probabilities, self.labels))
+    def rule(self, costs: CostSpec, classes: list[str], decision: Decision = "expected-cost") -> DecisionRule:
+        return self.tuned(decision_rule(costs, classes, self.shares, decision))
 
-    def outcomes(self, rule: DecisionRule, native: Ints | None = None) -> Outcomes:
-        if native is not None:
-            return native_outcomes(rule, native, self.labels, self.groups)
-        return outcomes(rule, rule.decide(self.probabilities), self.labels, self.groups)
+    def tuned(self, rule: DecisionRule) -> DecisionRule:
+        return with_raises(rule, self.probabilities, self.labels, self.groups)
 
-    def scores(self, rule: DecisionRule, native: Ints | None = None) -> Scores | None:
-        return score(self.outcomes(rule, native), rule) if len(self.labels) else None
+    def outcomes(self, rule: DecisionRule, votes: Ints | None = None) -> Outcomes:
+        if rule.raises:
+            decisions = cross_fitted(rule, self.probabilities, self.labels, self.groups)
+        else:
+            decisions = rule.decide(self.probabilities, votes)
+        return outcomes(rule, decisions, self.labels, self.groups)
 
-    def min_recall(self, costs: CostSpec, rule: DecisionRule) -> MinRecall | None:
+    def scores(self, rule: DecisionRule, votes: Ints | None = None) -> Scores | None:
+        return score(self.outcomes(rule, votes), rule) if len(self.labels) else None
+
+    def min_recall(self, rule: DecisionRule) -> MinRecall | None:
         if not rule.raises:
             return None
-        free = self.rule(costs.model_copy(update={"min_recall": {}}), list(rule.classes))
-        bound, unbound = (each.mean(each.costs) for each in (self.outcomes(rule), self.outcomes(free)))
-        return MinRecall(factors=rule.raises, price=bound - unbound)
+        bound, free = self.outcomes(rule), self.outcomes(replace(rule, raises={}))
+        return MinRecall(factors=rule.raises, price=bound.mean(bound.costs) - free.mean(free.costs))
 
 
 def costliest_mistakes(

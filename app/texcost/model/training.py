@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from texcost.arrays import Bools, Features, Floats, Ints
+from texcost.costs.min_recall import check_targets
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput
 from texcost.evaluation.grouping import infer_groups
@@ -68,6 +69,7 @@ class Plan:
 
     def __post_init__(self) -> None:
         growing_costs(self.costs.matrix_for(self.examples.classes))
+        check_targets(self.costs.min_recall)
         self.method.check(len(self.recipe.names()))
         if self.method.decision == "native" and (self.costs.review is not None or self.costs.min_recall):
             raise InvalidInput(
@@ -121,14 +123,13 @@ def train(
     progress("report", 0, 1)
 
     held_out, known = held_out_of(training, fit.held_out)
-    rule = held_out.rule(plan.costs, classes)
-    native = fit.held_out_native[known] if plan.method.decision == "native" else None
+    rule, votes = held_out.rule(plan.costs, classes, plan.method.decision), fit.held_out_native[known]
     mistakes = []
     if known.any():
         digests, files = (
             [each[row] for row in np.flatnonzero(known)] for each in (examples.digests, examples.files)
         )
-        mistakes = costliest_mistakes(held_out.outcomes(rule, native), classes, digests, files)
+        mistakes = costliest_mistakes(held_out.outcomes(rule, votes), classes, digests, files)
     manifest = Manifest(
         classes=classes,
         method=plan.method,
@@ -144,12 +145,12 @@ def train(
             images=len(labels),
             class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),
             grouping=grouping,
-            held_out=held_out.scores(rule, native),
-            min_recall=held_out.min_recall(plan.costs, rule),
+            held_out=held_out.scores(rule, votes),
+            min_recall=held_out.min_recall(rule),
             costliest_mistakes=mistakes,
             members=fit.members,
             search=fit.search,
-            notes=[*plan.notes, *plan.costs.warnings(), *_unestimated(classes, held_out)],
+            notes=[*plan.notes, *plan.costs.warnings(), *rule.notes, *_unestimated(classes, held_out)],
         ),
     )
     probe = probe_features(recipe)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from texcost.arrays import Features, Ints
+from texcost.costs.decision import decision_rule
 from texcost.costs.spec import CostSpec
 from texcost.evaluation.protocols import Split
-from texcost.evaluation.scores import Outcomes, native_outcomes, outcomes
+from texcost.evaluation.scores import Outcomes, outcomes
 from texcost.learning.method import Method
 from texcost.learning.training import no_progress
 from texcost.model.recipe import Recipe
@@ -31,16 +32,13 @@ def run_trial(
     training = training_set(
         recipe, features[split.train], train_labels, groups[split.train], costs, names, seed
     )
-    if method.decision == "native":
-        decided = method.fit_native(training, no_progress).native(features[split.test])
-        nothing_held_out, _ = held_out_of(training, np.full((len(train_labels), len(used)), np.nan))
-        rule = nothing_held_out.rule(costs.model_copy(update={"min_recall": {}}), names)
-        found = native_outcomes(rule, decided, truth, groups[split.test])
+    rule = decision_rule(costs, names, np.bincount(train_labels), method.decision)
+    if rule.by_vote:  # A vote needs no calibration, and so no folds.
+        classifier = method.fit_native(training, no_progress)
     else:
         fit = method.fit(training, no_progress)
-        rule = held_out_of(training, fit.held_out)[0].rule(costs, names)
-        decisions = rule.decide(fit.classifier.probabilities(features[split.test]))
-        found = outcomes(rule, decisions, truth, groups[split.test])
+        classifier, rule = fit.classifier, held_out_of(training, fit.held_out)[0].tuned(rule)
+    found = outcomes(rule, rule.apply(classifier, features[split.test]), truth, groups[split.test])
     return replace(
         found,
         truth=used[found.truth],

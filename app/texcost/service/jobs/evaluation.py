@@ -81,10 +81,8 @@ def evaluate(job: Running) -> None:
     outcomes, scores = {}, []
     for reference, model in loaded.items():
         features = feature_matrix(job, examples.digests, model.recipe.intake, model.recipe.descriptors)
-        rule, own = model.rule(details.costs.spec), details.costs.spec == model.manifest.costs
-        outcomes[reference] = model.outcomes(
-            features, examples.label_numbers(model.classes), groups, rule, own
-        )
+        rule = model.rule(details.costs.spec)
+        outcomes[reference] = model.outcomes(features, examples.label_numbers(model.classes), groups, rule)
         scores.append(ModelScores(model=reference, **dict(score(outcomes[reference], rule))))
 
     pairs = list(combinations(details.models, 2))
