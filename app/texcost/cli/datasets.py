@@ -21,12 +21,22 @@ def upload(
     label_level: Annotated[
         int | None, typer.Option(help="Which folder is the class: 1 is the one named, -1 the image's own.")
     ] = None,
+    label_pattern: Annotated[
+        str | None, typer.Option(help="A regular expression whose first capture in a path is the class.")
+    ] = None,
     group: Annotated[str | None, typer.Option(help="The patient, slide or part of every image.")] = None,
     group_pattern: Annotated[
         str | None, typer.Option(help="A regular expression whose first capture in a path is the group.")
     ] = None,
+    file_column: Annotated[str | None, typer.Option(help="The label table's column of image names.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="The label table's column of classes.")] = None,
+    group_column: Annotated[str | None, typer.Option(help="The label table's column of groups.")] = None,
+    background: Annotated[
+        str | None, typer.Option(help="The class of an unlabelled image whose annotation is empty.")
+    ] = None,
     frame: Frame = None,
     relabel: Annotated[bool, typer.Option("--relabel", help="Let new labels replace stored ones.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the result, but store nothing.")] = False,
     batch_mb: Annotated[int, typer.Option(min=1, help="The most to send in one request.")] = 32,
 ) -> None:
     """Add labelled images to a dataset. Run it again to resume."""
@@ -36,14 +46,20 @@ def upload(
             *map(Path, paths),
             label=label,
             label_level=label_level,
+            label_pattern=label_pattern,
             group=group,
             group_pattern=group_pattern,
+            file_column=file_column,
+            label_column=label_column,
+            group_column=group_column,
+            background=background,
+            dry_run=dry_run,
             frame=frame,
             on_conflict="relabel" if relabel else "report",
             batch_bytes=batch_mb * 1_000_000,
             progress=counting(advance),
         )
-    session.show(result, views.uploaded)
+    session.show(result, lambda shown: views.uploaded(shown, dry_run))
     if result.failed or result.conflicts:
         raise typer.Exit(PARTLY_DONE)
 

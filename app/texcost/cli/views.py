@@ -24,7 +24,9 @@ def _first_few(lines: Sequence[str]) -> Iterator[str]:
         yield f"  and {len(lines) - _MOST_LISTED:,} more, which --json lists."
 
 
-def uploaded(result: Uploaded) -> Iterator[str]:
+def uploaded(result: Uploaded, dry_run: bool = False) -> Iterator[str]:
+    if dry_run:
+        yield "This was a dry run, so nothing was stored. A real upload would give:"
     yield (
         f"{result.dataset}: {result.added:,} added, {result.duplicates:,} already there, "
         f"{result.updated:,} updated."
@@ -35,6 +37,13 @@ def uploaded(result: Uploaded) -> Iterator[str]:
     if result.unlabelled:
         yield f"Images with no label: {result.unlabelled:,}. Give --label, class folders or a label table."
     yield from result.notes
+    for title, images in (
+        ("Given a new label, group or split:", result.changed),
+        ("Corrected since they were first sent, and left as corrected:", result.corrections_kept),
+        ("Deleted earlier, and now back:", result.returned),
+    ):
+        if images:
+            yield from [title, *_first_few([f"{image.file} (id {image.id})" for image in images])]
     failed = set(result.failed)
     set_aside = [each for each in result.skipped if each not in failed]
     for title, files in ("Set aside:", set_aside), ("Could not be used:", result.failed):

@@ -73,19 +73,21 @@ class Client:
         *paths: File,
         frame: int | None = None,
         on_conflict: Literal["report", "relabel"] = "report",
+        dry_run: bool = False,
         batch_bytes: int = 32 << 20,
         progress: Progress | None = None,
         **layout: str | int | None,
     ) -> Uploaded:
         """Add folders, archives, images and label tables. Call it again to resume.
 
-        `layout` takes `label`, `label_level`, `group` and `group_pattern`.
+        `layout` takes `label`, `label_level`, `label_pattern`, `group`, `group_pattern`, `file_column`,
+        `label_column`, `group_column` and `background`. A dry run gives the same result and stores nothing.
         """
         try:
             options = LayoutOptions.model_validate(layout)
         except ValidationError as error:
             raise InvalidInput(explain(error)) from None
-        uploader = Uploader(self._connection, dataset, frame, on_conflict, batch_bytes)
+        uploader = Uploader(self._connection, dataset, frame, on_conflict, dry_run, batch_bytes)
         return uploader.upload(paths, options, progress)
 
     def datasets(self) -> list[Dataset]:
@@ -257,6 +259,10 @@ class Client:
 
     def cancel(self, id: str) -> Job:
         return self._ask(Job, "POST", route("jobs", id, "cancel"), repeatable=True)
+
+    def delete_job(self, id: str) -> None:
+        """Delete a job that has ended, and its files."""
+        self._send("DELETE", route("jobs", id))
 
     def save_job_file(self, id: str, name: str, destination: File) -> Path:
         return self._connection.download(route("jobs", id, "files", name), destination)

@@ -9,7 +9,7 @@ _DOUBLE_BYTE = ("cp932", "gbk")
 _CAPITAL, _SMALL = "À-ÖØ-Þ", "ß-öø-ÿ"
 _ACCENTED = f"[{_CAPITAL}{_SMALL}]"
 _UNLIKE_WORDS = re.compile(
-    f"[^\0-\x7f°{_CAPITAL}{_SMALL}]|{_ACCENTED}{{3}}|[a-z{_SMALL}][{_CAPITAL}]|[A-Z{_CAPITAL}]{{2}}[à-ÿ]"
+    f"[^\0-\x7f{_CAPITAL}{_SMALL}]|{_ACCENTED}{{3}}|[a-z{_SMALL}][{_CAPITAL}]|[A-Z{_CAPITAL}]{{2}}[à-ÿ]"
 )
 
 
@@ -33,9 +33,10 @@ def decoded_name(name: str, *western: str) -> str:
 
 def _is_western(text: str, raw: bytes) -> bool:
     """In Japanese or Chinese read as Western text, no word has more plain letters than accented ones."""
+    text = re.sub(r"(?<=\d)°", "", text)
     if _UNLIKE_WORDS.search(text):
         return False
-    words = re.findall(f"[A-Za-z°{_CAPITAL}{_SMALL}]+", text)
+    words = re.findall(f"[A-Za-z{_CAPITAL}{_SMALL}]+", text)
     if all(2 * len(word.encode("ascii", "ignore")) > len(word) for word in words):
         return True
     for code_page in _DOUBLE_BYTE:

@@ -5,7 +5,7 @@ that states each file's label, group, splits and mask, and nothing is inferred f
 """
 
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import IO, Annotated
 
@@ -15,7 +15,7 @@ from texcost.costs.spec import CostSpec, Label
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import LabelRow, Side
 from texcost.imaging.layout import LabelledFile, Layout
-from texcost.imaging.uploads import Skipped, Unpacked
+from texcost.imaging.uploads import Entry, Skipped, Unpacked
 from texcost.named import explain
 from texcost.service.vocabulary import TEXT_PATTERN, Request, Text
 
@@ -92,12 +92,14 @@ def read_batch(unpacked: Unpacked) -> Layout | None:
 
 
 def in_batches(
-    files: Sequence[LabelledFile], most_files: int, most_bytes: int
+    files: Sequence[LabelledFile], most_files: int, most_bytes: int, joined: Container[Entry] = ()
 ) -> Iterator[list[LabelledFile]]:
+    """A file that is `joined` stays with the one before it."""
     batch: list[LabelledFile] = []
     size = 0
     for file in files:
-        if batch and (len(batch) == most_files or size + file.size > most_bytes):
+        is_full = len(batch) >= most_files or size + file.size > most_bytes
+        if batch and is_full and file.entry not in joined:
             yield batch
             batch, size = [], 0
         batch.append(file)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from pydantic import Field
 from sqlalchemy import Connection
@@ -11,9 +12,11 @@ from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile
 from texcost.imaging.preview import preview_png
 from texcost.imaging.reading import read_image
-from texcost.labels import clean_label
+from texcost.labels import clean_label, is_missing
 from texcost.service.core import Service
+from texcost.service.merging import correcting
 from texcost.service.replies import Dataset, DatasetImage, NamedSplit
+from texcost.service.spelling import Column, Spelling
 from texcost.service.vocabulary import Page, Paging, Request, Text
 from texcost.storage import datasets
 from texcost.storage.database import Record
@@ -82,10 +85,15 @@ def summarise(connection: Connection, dataset: Record) -> Dataset:
 
 
 def list_images(service: Service, name: str, query: ImageQuery) -> Page[DatasetImage]:
-    equal = query.model_dump(exclude={"limit", "offset"}, exclude_none=True)
+    among: dict[str, Sequence[object]] = (
+        {} if query.conflicted is None else {"conflicted": [query.conflicted]}
+    )
     with service.database.read() as connection:
         dataset = datasets.find(connection, name)
-        images, total = datasets.image_page(connection, dataset.id, equal, query.limit, query.offset)
+        for column in get_args(Column):
+            if (given := getattr(query, column)) is not None:
+                among[column] = Spelling(column).read(connection, dataset.id).stored(given)
+        images, total = datasets.image_page(connection, dataset.id, among, query.limit, query.offset)
     return Page[DatasetImage](items=[_shown(image) for image in images], total=total)
 
 
@@ -102,18 +110,28 @@ def preview_image(service: Service, name: str, digest: str, size: int) -> bytes:
 
 def change_image(service: Service, name: str, digest: str, change: ImageChange) -> DatasetImage:
     with service.database.write() as connection:
-        image = _find_image(connection, name, digest)
-        if "label" in change.model_fields_set:
-            image.label, image.rivals = None if change.label is None else clean_label(change.label), ()
-        if "group" in change.model_fields_set:
-            image.group = None if change.group is None else clean_label(change.group)
-        datasets.save_images(connection, datasets.find(connection, name).id, [image])
+        image, dataset_id = _find_image(connection, name, digest), datasets.find(connection, name).id
+        with correcting(image):
+            if "label" in change.model_fields_set:
+                image.label, image.rivals = _spelt(connection, dataset_id, "label", change.label), ()
+            if "group" in change.model_fields_set:
+                image.group = _spelt(connection, dataset_id, "group", change.group)
+        datasets.save_images(connection, dataset_id, [image])
     return _shown(image)
+
+
+def _spelt(connection: Connection, dataset_id: int, column: Column, given: str | None) -> str | None:
+    if given is None:
+        return None
+    stored = Spelling(column).read(connection, dataset_id).stored(name := clean_label(given))
+    return stored[0] if stored else None if is_missing(name) else name
 
 
 def delete_image(service: Service, name: str, digest: str) -> None:
     with service.database.write() as connection:
-        datasets.remove_image(connection, _find_image(connection, name, digest).id)
+        datasets.remove_image(
+            connection, datasets.find(connection, name).id, _find_image(connection, name, digest)
+        )
     service.store.sweep()
 
 
@@ -140,8 +158,8 @@ def _shown(image: StoredImage) -> DatasetImage:
         conflicting_labels=list(image.rivals),
         group=image.group,
         splits=image.splits,
-        sha256=image.blob,
-        mask_sha256=image.mask_blob,
+        sha256=image.sha256,
+        mask_sha256=image.sent_mask_sha256 or image.mask_blob,
         frame=image.frame,
         masked=image.mask_blob is not None,
         **profile.model_dump(include={"rows", "columns", "bands", "depth"}),

@@ -1,37 +1,37 @@
 """Adding uploaded images and label tables to a dataset."""
 
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import Connection
 
-from texcost.errors import InvalidInput
-from texcost.imaging.intake import profile
-from texcost.imaging.layout import LabelledFile, LabelRow, LayoutOptions, lay_out, match_rows
-from texcost.imaging.reading import read_image
-from texcost.imaging.uploads import Skipped, Upload, unpack
-from texcost.labels import label_key
-from texcost.service.batch import in_batches, nothing_added, read_batch
+from texcost.errors import NotFound
+from texcost.imaging.layout import LabelRow, Layout, LayoutOptions, lay_out, match_rows
+from texcost.imaging.uploads import Skipped, Unpacked, Upload, unpack
+from texcost.service.batch import nothing_added, read_batch
 from texcost.service.core import Service
 from texcost.service.datasets import summarise
+from texcost.service.decoding import Decoded, decoded_ahead
 from texcost.service.keys import Caller
-from texcost.service.merging import Claim, merge
-from texcost.service.replies import Ingested, LabelConflict
+from texcost.service.merging import Claim, correct, merge, without_replaced
+from texcost.service.patients import is_patient_group
+from texcost.service.replies import ImageName, Ingested, LabelConflict
+from texcost.service.spelling import Spelling
+from texcost.service.suites import check_suite
 from texcost.storage import datasets
-from texcost.storage.blobs import key_of
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
 
 __all__ = ["IngestOptions", "Upload", "ingest"]
 
-_BATCH_FILES = 1000
-_BATCH_BYTES = 64 << 20
-_THREADED_BYTES = 24 << 10
-"""Smaller files decode so quickly that threads lose more to the GIL than they gain."""
+_MOST_SPELLING_NOTES = 20
+_PATIENTS_NOTE = "DICOM files that were given no group are grouped by a hash of their PatientID."
+_NO_DATASET = 0
+"""The id under which a dry run finds nothing."""
 
 
 class IngestOptions(LayoutOptions):
@@ -43,38 +43,7 @@ class IngestOptions(LayoutOptions):
         description="For pixels already stored under another label: keep both labels and report the "
         "conflict, or take the new label.",
     )
-
-
-@dataclass(frozen=True)
-class _Decoded:
-    image: StoredImage
-    contents: dict[str, bytes]
-
-
-@dataclass
-class _Tally:
-    skipped: list[Skipped]
-    added: int = 0
-    duplicates: int = 0
-    updated: set[str] = field(default_factory=set)
-    conflicting: list[LabelConflict] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    seen: set[str] = field(default_factory=set)
-    """Digests that this upload has spoken of. Where it contradicts itself, neither claim is a correction."""
-
-    def merge(self, image: StoredImage, file: str, claim: Claim, relabel: bool, corrects: bool) -> bool:
-        """Apply a claim to a known image, and say whether that changed it."""
-        before, first = replace(image), image.digest not in self.seen
-        self.seen.add(image.digest)
-        conflict = merge(image, claim, relabel=relabel and first, corrects=corrects and first)
-        if conflict:
-            labels = [image.label, *image.rivals]
-            self.conflicting.append(
-                LabelConflict(id=image.digest, file=file, stored_file=image.file, labels=labels)
-            )
-        elif first and image != before:
-            self.updated.add(image.digest)
-        return image != before
+    dry_run: bool = Field(default=False, description="Give the same reply, but store nothing.")
 
 
 def ingest(
@@ -84,153 +53,201 @@ def ingest(
     settings = service.settings
     with unpack(uploads, settings, settings.spool) as unpacked:
         stated = read_batch(unpacked)
-        layout = stated or lay_out(unpacked, options)
-        tally = _Tally(list(layout.skipped))
-        for results in _decoded_ahead(service, options.frame, layout.files):
-            tally.skipped += [result for result in results if isinstance(result, Skipped)]
-            if decoded := [result for result in results if isinstance(result, _Decoded)]:
-                _store(service, name, decoded, options, caller, tally)
-    if layout.rows and (tally.seen or not layout.files):
-        _apply_rows(service, name, layout.rows, tally)
+        layout = stated or _lay_out(service, name, unpacked, options)
+        run = _Run(service, name, options, caller, layout)
+        with service.database.read() as connection:
+            secret = datasets.secret(connection)
+        for results in decoded_ahead(layout.files, options.frame, secret, settings):
+            run.skipped += [result for result in results if isinstance(result, Skipped)]
+            if decoded := [result for result in results if isinstance(result, Decoded)]:
+                run.add(decoded)
+    if layout.rows and not layout.files:
+        run.apply_rows(layout.rows)
     # One batch of unreadable files must not stop the others.
-    if not tally.seen and not stated:
-        raise nothing_added(tally.skipped)
-    if layout.split_costs:
+    if not run.seen and not stated:
+        raise nothing_added(run.skipped)
+    if layout.split_costs and not options.dry_run:
         with service.database.write() as connection:
             dataset = datasets.find(connection, name)
-            datasets.set_split_costs(connection, dataset.id, {**dataset.split_costs, **layout.split_costs})
+            datasets.set_split_costs(connection, dataset.id, {**layout.split_costs, **dataset.split_costs})
+    return run.reply()
+
+
+def _lay_out(service: Service, name: str, unpacked: Unpacked, options: LayoutOptions) -> Layout:
     summary = None
-    if tally.seen:
+    with service.database.read() as connection, suppress(NotFound):
+        summary = summarise(connection, dataset := datasets.find(connection, name))
+    layout = lay_out(unpacked, options, summary.classes if summary else ())
+    if summary and layout.split_costs:
         with service.database.read() as connection:
-            summary = summarise(connection, datasets.find(connection, name))
-    return Ingested(
-        dataset=name,
-        added=tally.added,
-        duplicates=tally.duplicates,
-        conflicts=len(tally.conflicting),
-        updated=len(tally.updated),
-        conflicting=tally.conflicting,
-        skipped=tally.skipped,
-        notes=[*layout.notes, *tally.notes],
-        label_level=layout.label_level,
-        classes=summary.classes if summary else {},
-        unlabelled=summary.unlabelled if summary else 0,
-    )
+            images = datasets.all_images(connection, dataset.id)
+        check_suite(layout, summary.splits, images)
+    return layout
 
 
-def _decoded_ahead(
-    service: Service, frame: int | None, files: Sequence[LabelledFile]
-) -> Iterator[list[_Decoded | Skipped]]:
-    """Batch after batch. The next is decoded while the caller waits for the disk with this one."""
-    with ThreadPoolExecutor(service.settings.cores) as threads, ThreadPoolExecutor(1) as ahead:
+class _Run:
+    """One upload's changes. A dry run keeps in memory what a real one writes, and is otherwise the same."""
 
-        def decode(batch: Sequence[LabelledFile]) -> list[_Decoded | Skipped]:
-            is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
-            return list((threads.map if is_large else map)(partial(_decode, service, frame), batch))
+    def __init__(
+        self, service: Service, name: str, options: IngestOptions, caller: Caller, layout: Layout
+    ) -> None:
+        self._service, self._name, self._options, self._caller = service, name, options, caller
+        self._layout = layout
+        self._labels, self._groups = Spelling("label"), Spelling("group")
+        self.skipped = list(layout.skipped)
+        self.seen: set[str] = set()
+        """Digests that this upload has spoken of. Only its first claim on each can be a correction."""
+        self._added = self._duplicates = 0
+        self._has_patients = False
+        self._conflicting: list[LabelConflict] = []
+        self._changed: list[ImageName] = []
+        self._kept: list[ImageName] = []
+        self._returned: list[ImageName] = []
+        self._unwritten: dict[str, StoredImage] = {}
 
-        pending = None
-        for batch in in_batches(files, _BATCH_FILES, _BATCH_BYTES):
-            previous, pending = pending, ahead.submit(decode, batch)
-            if previous:
-                yield previous.result()
-        if pending:
-            yield pending.result()
+    def add(self, batch: Sequence[Decoded]) -> None:
+        images = [decoded.image for decoded in batch]
+        self._has_patients |= any(is_patient_group(image.group) for image in images)
+        with self._transaction(
+            {k: v for decoded in batch for k, v in decoded.contents.items()}
+        ) as connection:
+            if not self._options.dry_run:
+                datasets.ensure(connection, self._name, self._caller.name)
+            dataset_id = self._dataset_id(connection)
+            claims = self._claims(connection, dataset_id, images)
+            known = self._known(connection, dataset_id, {image.digest for image in images})
+            deleted = datasets.deleted(connection, dataset_id, {new.digest for new in images} - known.keys())
+            changed, aliases = {}, []
+            for new, claim in zip(images, claims, strict=True):
+                image = known.setdefault(new.digest, new)
+                if image is new:
+                    new.label, new.group = claim.label, claim.group
+                    self._added += 1
+                    self.seen.add(new.digest)
+                    changed[new.digest] = new
+                    if new.digest in deleted:
+                        self._returned.append(ImageName(id=new.digest, file=new.file))
+                    continue
+                conflicts = len(self._conflicting)
+                if self._merge(image, new.file, claim, is_row=False):
+                    changed[image.digest] = image
+                self._duplicates += len(self._conflicting) == conflicts
+                if new.file != image.file:
+                    aliases.append((new.file, new.digest))
+            self._save(connection, dataset_id, changed)
+            if not self._options.dry_run:
+                datasets.add_aliases(connection, dataset_id, aliases)
+                datasets.forget_deleted(connection, dataset_id, deleted)
 
+    def apply_rows(self, rows: Sequence[LabelRow]) -> None:
+        """The rows of a table that was sent alone correct the stored images that they name."""
+        digests: dict[str, set[str]] = {}
+        with self._service.database.read() as connection:
+            dataset_id = datasets.find(connection, self._name).id
+            for path, digest in datasets.paths(connection, dataset_id):
+                digests.setdefault(path, set()).add(digest)
+        matched = []
+        for row, match in match_rows(rows, list(digests)):
+            if match is None:
+                self._skip(row, "The label table names it, but the dataset has no such file.")
+            elif (count := len(digests[match])) > 1:
+                self._skip(row, f"{count} different images came under this name. Change them by their ids.")
+            else:
+                matched.append((row, min(digests[match])))
+        for batch in batches(matched, 5000):
+            with self._transaction({}) as connection:
+                self._correct(connection, dataset_id, batch)
 
-def _decode(service: Service, frame: int | None, file: LabelledFile) -> _Decoded | Skipped:
-    try:
-        data, mask = file.entry.read(), file.mask.read() if file.mask else None
-        image = read_image(data, mask=mask, frame=frame, limits=service.settings)
-    except InvalidInput as error:
-        return Skipped(file.entry.path, str(error))
-    contents = {(blob := key_of(data)): data}
-    mask_blob = None
-    if mask is not None:
-        contents[mask_blob := key_of(mask)] = mask
-    facts = image.digest(), blob, mask_blob, frame, file.entry.path, profile(image).model_dump_json()
-    return _Decoded(StoredImage(*facts, label=file.label, group=file.group, splits=file.splits), contents)
+    def reply(self) -> Ingested:
+        counts: Counter[str | None] = Counter()
+        with self._service.database.read() as connection:
+            dataset_id = self._dataset_id(connection)
+            for label, conflicted, _, count in datasets.tallies(connection, dataset_id):
+                counts[label] += 0 if conflicted else count
+            stored = datasets.by_digest(connection, dataset_id, self._unwritten)
+        counts -= Counter(image.label for image in stored.values() if not image.rivals)
+        counts += Counter(image.label for image in self._unwritten.values() if not image.rivals)
+        spelt = [*self._labels.notes.values(), *self._groups.notes.values()][:_MOST_SPELLING_NOTES]
+        return Ingested(
+            dataset=self._name,
+            added=self._added,
+            duplicates=self._duplicates,
+            conflicts=len(self._conflicting),
+            updated=len(self._changed),
+            conflicting=self._conflicting,
+            changed=self._changed,
+            corrections_kept=self._kept,
+            returned=self._returned,
+            skipped=self.skipped,
+            notes=list(dict.fromkeys([*self._layout.notes, *spelt, *[_PATIENTS_NOTE] * self._has_patients])),
+            label_level=self._layout.label_level,
+            classes={label: counts[label] for label in sorted(filter(None, counts))},
+            unlabelled=counts[None],
+        )
 
+    def _correct(self, connection: Connection, dataset_id: int, rows: Sequence[tuple[LabelRow, str]]) -> None:
+        claims = self._claims(connection, dataset_id, [row for row, _ in rows])
+        known, changed = self._known(connection, dataset_id, {digest for _, digest in rows}), {}
+        for (row, digest), claim in zip(rows, claims, strict=True):
+            if image := known.get(digest):
+                if row.mask and not image.mask_blob:
+                    reason = "It is stored with no mask, so the mask of its row was not used."
+                    self._skip(row, f"{reason} Send the two together.")
+                if self._merge(image, row.file, claim, is_row=True):
+                    changed[digest] = image
+        self._save(connection, dataset_id, changed)
 
-def _store(
-    service: Service, name: str, batch: list[_Decoded], options: IngestOptions, caller: Caller, tally: _Tally
-) -> None:
-    contents = {key: data for decoded in batch for key, data in decoded.contents.items()}
-    with service.store.write_with(contents) as connection:
-        dataset = datasets.ensure(connection, name, caller.name)
-        known = datasets.by_digest(connection, dataset.id, {decoded.image.digest for decoded in batch})
-        changed, aliases = {}, []
-        for new in (decoded.image for decoded in batch):
-            image = known.setdefault(new.digest, new)
-            if image is new:
-                tally.added += 1
-                tally.seen.add(new.digest)
-                changed[new.digest] = new
-                continue
-            conflicts, same_file = len(tally.conflicting), new.file == image.file
-            claim = Claim(new.label, new.group, new.splits)
-            if tally.merge(image, new.file, claim, options.on_conflict == "relabel", corrects=same_file):
-                changed[image.digest] = image
-            tally.duplicates += len(tally.conflicting) == conflicts
-            if not same_file:
-                aliases.append((new.file, new.digest))
-        datasets.save_images(connection, dataset.id, changed.values())
-        datasets.add_aliases(connection, dataset.id, aliases)
-
-
-def _apply_rows(service: Service, name: str, rows: Sequence[LabelRow], tally: _Tally) -> None:
-    """Label table rows that name no file of this upload correct the stored images that they name."""
-    digests: dict[str, set[str]] = {}
-    with service.database.read() as connection:
-        dataset = datasets.find(connection, name)
-        dataset_id, classes = dataset.id, summarise(connection, dataset).classes
-        for path, digest in datasets.paths(connection, dataset_id):
-            digests.setdefault(path, set()).add(digest)
-    spelling = _stored_spellings(rows, classes)
-    tally.notes += [f"The label {given!r} was taken as {stored!r}." for given, stored in spelling.items()]
-    rows = [replace(row, label=spelling[row.label]) if row.label in spelling else row for row in rows]
-    matched = []
-    for row, match in match_rows(rows, list(digests)):
-        # The layout has already decided that the row names none of this upload's own files.
-        if match is None or not digests[match].isdisjoint(tally.seen):
-            tally.skipped.append(
-                Skipped(row.file, "The label table names it, but the dataset has no such file.")
-            )
-        elif len(digests[match]) > 1:
-            reason = f"{len(digests[match])} different images came under this name. Change them by their ids."
-            tally.skipped.append(Skipped(row.file, reason))
+    def _merge(self, image: StoredImage, file: str, claim: Claim, is_row: bool) -> bool:
+        """Apply a claim to a known image, and say whether that changed it."""
+        before, is_first = replace(image), image.digest not in self.seen
+        self.seen.add(image.digest)
+        if is_row or self._options.on_conflict == "relabel":
+            if is_first:
+                correct(image, claim if is_row else Claim(claim.label, None, {}))
+            # Relabelling overrules earlier corrections of the label, and of nothing else.
+            standing = claim if is_row else replace(without_replaced(claim, image), label=claim.label)
         else:
-            matched.append((row, min(digests[match])))
-    for batch in batches(matched, 5000):
-        with service.database.write() as connection:
-            _correct(connection, dataset_id, batch, tally)
+            standing = without_replaced(claim, image)
+        if standing != claim:
+            self._kept.append(ImageName(id=image.digest, file=file))
+        if merge(image, standing, regroups=is_first and file == image.file):
+            labels = [image.label, *image.rivals]
+            self._conflicting.append(
+                LabelConflict(id=image.digest, file=file, stored_file=image.file, labels=labels)
+            )
+        elif is_first and replace(image, replaced=before.replaced) != before:
+            self._changed.append(ImageName(id=image.digest, file=image.file))
+        return image != before
 
+    def _claims(
+        self, connection: Connection, dataset_id: int, given: Sequence[StoredImage | LabelRow]
+    ) -> list[Claim]:
+        labels, groups = self._labels.read(connection, dataset_id), self._groups
+        if any(each.group for each in given):
+            groups.read(connection, dataset_id)
+        return [Claim(labels.respell(each.label), groups.respell(each.group), each.splits) for each in given]
 
-def _stored_spellings(rows: Sequence[LabelRow], classes: Collection[str]) -> dict[str, str]:
-    """Maps `Tumor` to the dataset's `tumor`, so that a correction does not found a class."""
-    alike: dict[str, list[str]] = {}
-    for label in classes:
-        alike.setdefault(label_key(label), []).append(label)
-    return {
-        label: stored[0]
-        for label in dict.fromkeys(row.label for row in rows)
-        if label and label not in classes and len(stored := alike.get(label_key(label), [])) == 1
-    }
+    def _skip(self, row: LabelRow, reason: str) -> None:
+        self.skipped.append(Skipped(row.file, reason))
 
+    def _transaction(self, blobs: dict[str, bytes]) -> AbstractContextManager[Connection]:
+        return (
+            self._service.database.read() if self._options.dry_run else self._service.store.write_with(blobs)
+        )
 
-def _correct(
-    connection: Connection, dataset_id: int, rows: Sequence[tuple[LabelRow, str]], tally: _Tally
-) -> None:
-    known = datasets.by_digest(connection, dataset_id, {digest for _, digest in rows})
-    reason = "It is stored with no mask, so the mask of its row was not used. Send the two together."
-    tally.skipped += [
-        Skipped(row.file, reason)
-        for row, digest in rows
-        if row.mask and digest in known and not known[digest].mask_blob
-    ]
-    changed = {
-        digest: known[digest]
-        for row, digest in rows
-        if digest in known
-        and tally.merge(known[digest], row.file, Claim(row.label, row.group, row.splits), True, True)
-    }
-    datasets.save_images(connection, dataset_id, changed.values())
+    def _dataset_id(self, connection: Connection) -> int:
+        with suppress(NotFound):
+            return int(datasets.find(connection, self._name).id)
+        return _NO_DATASET
+
+    def _known(
+        self, connection: Connection, dataset_id: int, digests: Collection[str]
+    ) -> dict[str, StoredImage]:
+        unwritten = {digest: self._unwritten[digest] for digest in digests if digest in self._unwritten}
+        return datasets.by_digest(connection, dataset_id, digests) | unwritten
+
+    def _save(self, connection: Connection, dataset_id: int, changed: dict[str, StoredImage]) -> None:
+        if self._options.dry_run:
+            self._unwritten |= changed
+        else:
+            datasets.save_images(connection, dataset_id, changed.values())

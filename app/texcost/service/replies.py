@@ -23,9 +23,12 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["train", "features", "evaluation", "comparison", "map"]
 
 
-class LabelConflict(Reply):
+class ImageName(Reply):
     id: str
     file: str
+
+
+class LabelConflict(ImageName):
     stored_file: str
     """The name under which the same pixels came first."""
     labels: list[str]
@@ -41,6 +44,12 @@ class Ingested(Reply):
     updated: int
     """Stored images whose label, group or splits changed."""
     conflicting: list[LabelConflict]
+    changed: list[ImageName]
+    """The images that `updated` counts."""
+    corrections_kept: list[ImageName]
+    """Files that came with a label, group or split that has been corrected since. The correction stands."""
+    returned: list[ImageName]
+    """Images that had been deleted from the dataset, and that this upload added again."""
     skipped: list[Skipped]
     notes: list[str]
     """Choices that were made on your behalf."""

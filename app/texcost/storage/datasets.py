@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, Table, bindparam, delete, func, inser
 
 from texcost.errors import NotFound
 from texcost.storage.database import Record, batches, now, page, upsert
-from texcost.storage.schema import aliases, datasets, images
+from texcost.storage.schema import aliases, datasets, deleted_images, hash_key, images
 from texcost.storage.store import discard
 
 
@@ -32,19 +32,37 @@ class StoredImage:
     splits: Mapping[str, str] = field(default_factory=dict)
     """"train" or "test", by the split's name."""
     id: int = 0
+    sent_sha256: str | None = None
+    """Of the file as it was sent, where the blob holds only a part of it."""
+    sent_mask_sha256: str | None = None
+    replaced: frozenset[str] = frozenset()
+    """Hashes of the labels, groups and sides of splits that corrections have replaced."""
+
+    @property
+    def sha256(self) -> str:
+        return self.sent_sha256 or self.blob
 
 
 _FIXED = ("digest", "blob", "mask_blob", "frame", "file", "profile")
+_SENT = ("sent_sha256", "sent_mask_sha256")
 _parse = lru_cache(maxsize=4096)(json.loads)
 
 
 def select_images(table: Table) -> Select[*tuple[Any, ...]]:
-    columns = (*_FIXED, "label", "group", "rivals", "splits", "id")
+    columns = (*_FIXED, "label", "group", "rivals", "splits", "id", *_SENT, "replaced")
     return select(*(table.c[name] for name in columns)).order_by(table.c.id)
 
 
 def as_images(rows: Iterable[Record]) -> list[StoredImage]:
-    return [StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), row[10]) for row in rows]  # type: ignore[call-arg]
+    return [
+        StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), *row[10:13], _words(row[13]))  # type: ignore[call-arg]
+        for row in rows
+    ]
+
+
+@lru_cache(maxsize=256)
+def _words(text: str | None) -> frozenset[str]:
+    return frozenset((text or "").split())
 
 
 def _hash(text: str) -> int:
@@ -67,6 +85,7 @@ def _annotations(image: StoredImage) -> dict[str, object]:
         "rivals": json.dumps(sorted(image.rivals)) if image.rivals else "[]",
         "splits": splits,
         "splits_hash": splits_hash,
+        "replaced": " ".join(sorted(image.replaced)) or None,
     }
 
 
@@ -112,15 +131,29 @@ def count_groups(connection: Connection, dataset_id: int) -> int:
     return connection.execute(query).scalar_one()
 
 
+def names(connection: Connection, dataset_id: int, column: str, after_id: int) -> tuple[list[str], int]:
+    """The labels or groups of the images after that one, commonest first, and the last image's id."""
+    name, newer = images.c[column], (images.c.dataset_id == dataset_id, images.c.id > after_id)
+    query = select(name, func.max(images.c.id)).where(*newer).group_by(name)
+    rows = connection.execute(query.order_by(func.count().desc(), func.min(images.c.id))).tuples().all()
+    found = [text for text, _ in rows if text]
+    if column == "label":
+        rivals = connection.scalars(select(images.c.rivals).where(*newer, images.c.conflicted).distinct())
+        found += sorted({label for labels in rivals for label in _parse(labels)})
+    return found, max((last for _, last in rows), default=after_id)
+
+
 def all_images(connection: Connection, dataset_id: int) -> list[StoredImage]:
     return as_images(connection.execute(select_images(images).where(images.c.dataset_id == dataset_id)))
 
 
 def image_page(
-    connection: Connection, dataset_id: int, equal: Mapping[str, object], limit: int, offset: int
+    connection: Connection, dataset_id: int, among: Mapping[str, Collection[object]], limit: int, offset: int
 ) -> tuple[list[StoredImage], int]:
     query = select_images(images).where(images.c.dataset_id == dataset_id)
-    rows, total = page(connection, query.where(*(images.c[k] == v for k, v in equal.items())), limit, offset)
+    rows, total = page(
+        connection, query.where(*(images.c[k].in_(v) for k, v in among.items())), limit, offset
+    )
     return as_images(rows), total
 
 
@@ -142,7 +175,7 @@ def paths(connection: Connection, dataset_id: int) -> list[tuple[str, str]]:
 
 def save_images(connection: Connection, dataset_id: int, changed: Collection[StoredImage]) -> None:
     """Insert the images that have no id, and store the labels, groups and splits of the others."""
-    new = [{name: getattr(i, name) for name in _FIXED} | _annotations(i) for i in changed if not i.id]
+    new = [{name: getattr(i, name) for name in _FIXED + _SENT} | _annotations(i) for i in changed if not i.id]
     if new:
         connection.execute(insert(images).values(dataset_id=dataset_id), new)
     if known := [{"known_id": image.id} | _annotations(image) for image in changed if image.id]:
@@ -159,5 +192,27 @@ def add_aliases(connection: Connection, dataset_id: int, further: Collection[tup
         connection.execute(upsert(connection, aliases).on_conflict_do_nothing(), rows)
 
 
-def remove_image(connection: Connection, image_id: int) -> None:
-    discard(connection, images, images.c.id == image_id)
+def remove_image(connection: Connection, dataset_id: int, image: StoredImage) -> None:
+    discard(connection, images, images.c.id == image.id)
+    connection.execute(insert(deleted_images).values(dataset_id=dataset_id, digest_hash=_hash(image.digest)))
+
+
+def deleted(connection: Connection, dataset_id: int, digests: Collection[str]) -> set[str]:
+    """Those of the digests that were deleted from the dataset."""
+    by_hash, column = {_hash(digest): digest for digest in digests}, deleted_images.c.digest_hash
+    query = select(column).where(deleted_images.c.dataset_id == dataset_id)
+    return {
+        by_hash[found]
+        for batch in batches(list(by_hash))
+        for found in connection.scalars(query.where(column.in_(batch)))
+    }
+
+
+def forget_deleted(connection: Connection, dataset_id: int, digests: Collection[str]) -> None:
+    query = delete(deleted_images).where(deleted_images.c.dataset_id == dataset_id)
+    for batch in batches([_hash(digest) for digest in digests]):
+        connection.execute(query.where(deleted_images.c.digest_hash.in_(batch)))
+
+
+def secret(connection: Connection) -> bytes:
+    return bytes(connection.execute(select(hash_key.c.secret)).scalar_one())

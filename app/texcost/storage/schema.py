@@ -52,6 +52,9 @@ def _image_columns() -> list[Column[Any]]:
         Column("rivals", Text, nullable=False),
         Column("splits", Text, nullable=False),
         Column("profile", Text, nullable=False),
+        Column("sent_sha256", Text),
+        Column("sent_mask_sha256", Text),
+        Column("replaced", Text),
     ]
 
 
@@ -87,6 +90,17 @@ aliases = Table(
     Column("file_hash", BigInteger, primary_key=True, autoincrement=False),
     Column("file", Text, nullable=False),
 )
+
+# Enough to know a deleted image if it is uploaded again, and no more.
+deleted_images = Table(
+    "deleted_images",
+    metadata,
+    _owner("dataset_id", "datasets.id", primary_key=True),
+    Column("digest_hash", BigInteger, primary_key=True, autoincrement=False),
+)
+
+# One row, made with the table: the key under which DICOM patient ids and UIDs are hashed.
+hash_key = Table("hash_key", metadata, Column("secret", LargeBinary, nullable=False))
 
 features = Table(
     "features",
