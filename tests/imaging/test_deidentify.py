@@ -73,14 +73,6 @@ def test_nothing_hides_in_the_preamble_the_file_meta_a_sequence_or_a_private_tag
     assert (kept.PixelSpacing, kept.SliceThickness) == (scan.PixelSpacing, scan.SliceThickness)
 
 
-def test_a_reference_still_finds_its_image(scan):
-    source = Dataset()
-    source.ReferencedSOPInstanceUID = scan.SOPInstanceUID
-    scan.SourceImageSequence = [source]
-    kept = pydicom.dcmread(io.BytesIO(stripped(encoded(scan))[0]))
-    assert kept.SourceImageSequence[0].ReferencedSOPInstanceUID == kept.SOPInstanceUID != scan.SOPInstanceUID
-
-
 def test_a_patient_is_a_hash_under_the_secret_and_a_placeholder_is_nobody(scan):
     def patient(id, secret=b"secret"):
         scan.PatientID = id
@@ -98,4 +90,4 @@ def test_every_tag_that_a_decoder_names_is_kept():
     named = {word for text in readers for word in re.findall(r'(?<=[."])[A-Z]\w+(?![\w ]*[a-z] \w)', text)}
     tags = {Tag(word) for word in named & keyword_dict.keys() - {"TransferSyntaxUID"}}
     assert len(tags) > 10
-    assert not tags - module._KEPT - module._HASHED
+    assert not tags - module._KEPT

@@ -73,7 +73,7 @@ def get_dataset(name: Named, service: TheService) -> Dataset:
 
 @router.delete("/datasets/{name}", status_code=204, openapi_extra=needs("train"))
 def delete_dataset(name: Named, service: TheService) -> None:
-    """Delete the dataset, and the pixels and features that nothing else holds. Its models stay."""
+    """Delete the dataset, its jobs, and the pixels and features that nothing else holds. Its models stay."""
     datasets.delete(service, name)
 
 

@@ -118,9 +118,8 @@ class Uploader:
         for file in files:
             key: object = file.entry
             with suppress(InvalidInput):
-                key = read_image(
-                    file.entry.read(), mask=file.mask and file.mask.read(), frame=self.frame
-                ).digest()
+                data, mask = _contents(file)
+                key = read_image(data, mask=mask, frame=self.frame).digest()
             alike.setdefault(key, []).append(file)
         joined = {file.entry for same in alike.values() for file in same[1:]}
         return list(in_batches(list(chain(*alike.values())), _BATCH_FILES, self.batch_bytes, joined))
@@ -132,7 +131,7 @@ class Uploader:
         if file.label not in (None, image.label) or file.group not in (None, image.group):
             return False
         with suppress(InvalidInput):
-            data, mask = file.entry.read(), file.mask and file.mask.read()
+            data, mask = _contents(file)
             if image.group is None and format_of(data).name == "DICOM":
                 return False  # It may name its patient.
             hashes = [each and hashlib.sha256(each).hexdigest() for each in (data, mask)]
@@ -172,7 +171,11 @@ class Uploader:
 
 
 def _counts(whole: Dataset | Ingested | None) -> Counter[str | None]:
-    return Counter({None: whole.unlabelled, **whole.classes} if whole else {})
+    return Counter(dict([(None, whole.unlabelled), *whole.classes.items()]) if whole else {})
+
+
+def _contents(file: LabelledFile) -> tuple[bytes, bytes | None]:
+    return file.entry.read(), file.mask.read() if file.mask else None
 
 
 def _took_any(reply: Ingested) -> bool:

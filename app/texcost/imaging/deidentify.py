@@ -39,12 +39,8 @@ _KEPT = _tags(
     "PerFrameFunctionalGroupsSequence SharedFunctionalGroupsSequence",
     "PlanePositionSequence ImagePositionPatient PlaneOrientationSequence ImageOrientationPatient",
     "PixelMeasuresSequence PixelSpacing SliceThickness SpacingBetweenSlices",
-    "SegmentationType MaximumFractionalValue SegmentSequence SegmentNumber",
-    "SegmentIdentificationSequence ReferencedSegmentNumber DerivationImageSequence SourceImageSequence",
-    "ReferencedFrameNumber ReferencedSeriesSequence ReferencedInstanceSequence",
+    "SegmentationType MaximumFractionalValue SegmentIdentificationSequence ReferencedSegmentNumber",
 )
-_HASHED = _tags("FrameOfReferenceUID SeriesInstanceUID SOPInstanceUID ReferencedSOPInstanceUID")
-"""These often hold a date or a record number. Their hashes still tie a segmentation to its images."""
 _PLACEHOLDER = re.compile(
     r"(anon(ym(ous|i[sz]ed)?)?|unknown|none|null|no|removed|redacted|deidentified|x+)?(patient)?(id)?"
 )
@@ -55,23 +51,18 @@ def deidentify(data: bytes, secret: bytes, request: Request) -> tuple[bytes, str
     dataset = _dataset(data, request)
     patient = str(dataset.get("PatientID") or "")
     is_known = not (is_missing(patient) or _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient.lower())))
-    _strip(dataset, secret)
-    return _encoded(dataset), _hash(secret, label_key(patient))[:8].hex() if is_known else None
+    patient_hash = hmac.digest(secret, label_key(patient).encode(errors="replace"), "sha256")[:8].hex()
+    _strip(dataset)
+    return _encoded(dataset), patient_hash if is_known else None
 
 
-def _strip(dataset: Any, secret: bytes) -> None:
+def _strip(dataset: Any) -> None:
     for tag in list(dataset.keys()):
-        if tag in _HASHED and (value := dataset[tag].value):
-            dataset.add_new(tag, "UI", f"2.25.{int.from_bytes(_hash(secret, str(value))[:16])}")
-        elif tag not in _KEPT:
+        if tag not in _KEPT:
             del dataset[tag]
         elif dictionary_VR(tag) == "SQ":
             for item in dataset[tag].value:
-                _strip(item, secret)
-
-
-def _hash(secret: bytes, text: str) -> bytes:
-    return hmac.digest(secret, text.encode(errors="replace"), "sha256")
+                _strip(item)
 
 
 def _encoded(dataset: Any) -> bytes:

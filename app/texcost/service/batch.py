@@ -72,6 +72,10 @@ def read_batch(unpacked: Unpacked) -> Layout | None:
         manifest = _Manifest.model_validate_json(members[MANIFEST].read())
     except ValidationError as error:
         raise InvalidInput(f"{MANIFEST} is not valid. {explain(error)}") from None
+    if manifest.files and manifest.rows:
+        raise InvalidInput(
+            f"{MANIFEST} has both files and rows. Send rows, which change stored images, alone."
+        )
     named = [name for file in manifest.files for name in (file.member, file.mask_member) if name is not None]
     if sorted([MANIFEST, *named]) != sorted(entry.path for entry in unpacked.entries):
         raise InvalidInput(f"{MANIFEST} must name each other file of the upload once, and no more.")

@@ -13,6 +13,7 @@ from texcost.imaging.intake import ImageProfile
 from texcost.imaging.preview import preview_png
 from texcost.imaging.reading import read_image
 from texcost.labels import clean_label, is_missing
+from texcost.service import erasure
 from texcost.service.core import Service
 from texcost.service.merging import correcting
 from texcost.service.replies import Dataset, DatasetImage, NamedSplit
@@ -51,7 +52,8 @@ def listed(service: Service, paging: Paging) -> Page[Dataset]:
 def delete(service: Service, name: str) -> None:
     with service.database.write() as connection:
         datasets.remove(connection, datasets.find(connection, name).id)
-    service.store.sweep()
+        erasure.forget_dataset(connection, name)
+    service.store.purge()
 
 
 def summarise(connection: Connection, dataset: Record) -> Dataset:
@@ -129,9 +131,9 @@ def _spelt(connection: Connection, dataset_id: int, column: Column, given: str |
 
 def delete_image(service: Service, name: str, digest: str) -> None:
     with service.database.write() as connection:
-        datasets.remove_image(
-            connection, datasets.find(connection, name).id, _find_image(connection, name, digest)
-        )
+        image = _find_image(connection, name, digest)
+        datasets.remove_image(connection, datasets.find(connection, name).id, image)
+        erasure.forget_image(connection, name, image)
     service.store.sweep()
 
 

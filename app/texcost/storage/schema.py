@@ -99,7 +99,7 @@ deleted_images = Table(
     Column("digest_hash", BigInteger, primary_key=True, autoincrement=False),
 )
 
-# One row, made with the table: the key under which DICOM patient ids and UIDs are hashed.
+# One row, made with the table: the key under which DICOM patient ids are hashed.
 hash_key = Table("hash_key", metadata, Column("secret", LargeBinary, nullable=False))
 
 features = Table(
