@@ -27,6 +27,7 @@ from texcost.api import (
 )
 from texcost.api.gate import Gate
 from texcost.api.lanes import Lane
+from texcost.api.receiving import Bodies
 from texcost.api.routing import Context
 from texcost.costs.spec import CostSpec
 from texcost.service.core import Service
@@ -43,6 +44,7 @@ def create_app(service: Service) -> FastAPI:
     cores, waiting = service.settings.cores, service.settings.max_waiting_requests
     context = Context(
         service,
+        Bodies(service.settings),
         ingest=Lane("upload", 2, waiting),
         submission=Lane("submission", 2, waiting),
         prediction=Lane("prediction", max(cores, 2), waiting),

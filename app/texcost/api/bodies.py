@@ -2,15 +2,15 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from tempfile import SpooledTemporaryFile
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, cast, get_origin
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData, UploadFile
 
-from texcost.api.routing import BINARY, context_of
+from texcost.api.forms import SpooledRequest
+from texcost.api.routing import BINARY
 from texcost.errors import InvalidInput
 from texcost.model.answering import Submitted
 
@@ -36,15 +36,12 @@ ONE_FILE = file_body({"file": BINARY})
 async def submitted(request: Request, options: Collection[str] = ()) -> AsyncIterator[list[Submitted]]:
     """`options` names the other parts that a form may have. `with_form_fields` reads those."""
     if _is_form(request):
-        async with request.form(max_files=context_of(request).service.settings.max_parts) as form:
-            yield _paired(form, options)
+        yield _paired(await request.form(), options)
         return
-    with SpooledTemporaryFile(1 << 20) as body:
-        async for chunk in request.stream():
-            body.write(chunk)
-        if not body.tell():
-            raise InvalidInput("The request has no body. Send a file, as in: curl -F file=@NAME")
-        yield [Submitted(None, body)]
+    body = await cast(SpooledRequest, request).as_file()
+    if not body.seek(0, 2):
+        raise InvalidInput("The request has no body. Send a file, as in: curl -F file=@NAME")
+    yield [Submitted(None, body)]
 
 
 async def with_form_fields(request: Request, query: Options) -> Options:

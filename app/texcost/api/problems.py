@@ -6,6 +6,7 @@ from collections.abc import Mapping, MutableMapping
 from http import HTTPStatus
 from typing import Any
 
+import cv2
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
@@ -61,8 +62,11 @@ def problem_for(error: Exception, scope: MutableMapping[str, Any]) -> Response:
             detail = (
                 f"There is no route {scope['method']} {scope['path']:.200}. The routes are listed at /docs."
             )
-        elif detail.startswith("Too many files"):
-            status, detail = 413, f"{detail} That is TEXCOST_MAX_PARTS. Send an archive, or several requests."
+    elif isinstance(error, MemoryError) or (
+        isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
+    ):
+        log.error("Out of memory", exc_info=error, extra={"request_id": scope["request_id"]})
+        status, detail = 503, "The server ran out of memory. Try again, or lower TEXCOST_MAX_BYTES_IN_FLIGHT."
     elif isinstance(error, OUTAGES):
         log.error("Storage failed", exc_info=error, extra={"request_id": scope["request_id"]})
         status, detail = 503, "The database or the blob store is down or full. Send the request again later."

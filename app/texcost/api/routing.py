@@ -10,11 +10,11 @@ from fastapi import APIRouter, Depends, Path, Query, Request, Response, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
-from starlette.exceptions import HTTPException
-from starlette.types import Message
 
+from texcost.api.forms import SpooledRequest
 from texcost.api.lanes import Lane
 from texcost.api.problems import MEDIA_TYPE
+from texcost.api.receiving import Bodies
 from texcost.errors import InvalidInput
 from texcost.service.core import Service
 from texcost.service.keys import Caller
@@ -38,6 +38,7 @@ BINARY = {"type": "string", "format": "binary"}
 @dataclass(frozen=True)
 class Context:
     service: Service
+    bodies: Bodies
     ingest: Lane
     submission: Lane
     prediction: Lane
@@ -65,23 +66,13 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             request.scope["caller"].require(role)
             _refuse_unknown(request, known)
-            most, size = getattr(context_of(request).service.settings, limit), 0
-
-            def check(size: int) -> None:
-                if size > most:
-                    # FastAPI turns any other exception from reading a body into a bare 400.
-                    raise HTTPException(
-                        413, f"The body is larger than TEXCOST_{limit.upper()}, {most:,} bytes."
-                    )
-
-            async def receive() -> Message:
-                nonlocal size
-                message = await request.receive()
-                check(size := size + len(message.get("body", b"")))
-                return message
-
-            check(int(request.headers.get("content-length", 0)))
-            return await handler(Request(request.scope, receive))
+            context = context_of(request)
+            with context.bodies.guarded(request, limit) as receive:
+                spooled = SpooledRequest(request.scope, receive, context.service.settings.max_parts)
+                try:
+                    return await handler(spooled)
+                finally:
+                    await spooled.close()
 
         return guarded
 

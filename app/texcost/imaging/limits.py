@@ -10,6 +10,10 @@ class ImagingLimits(BaseModel):
     """Rows x columns of a TIFF that a tile map reads piece by piece."""
     max_map_tiles: PositiveInt = 1_000_000
     """Tiles in one map, masked ones included."""
+    max_map_tile_pixels: PositiveInt = 100_000_000_000
+    """Tiles x the area of one, in a map. A map whose tiles overlap heavily gets a share of it."""
+    max_image_bytes: PositiveInt = 4 << 30
+    """The memory that one image takes while it is decoded or described, with its file and its mask."""
     max_bands: PositiveInt = 16
     max_files: PositiveInt = 200_000
     """Files in one request, those inside archives included."""

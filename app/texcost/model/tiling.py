@@ -19,6 +19,7 @@ from texcost.imaging.image import Image, Window
 from texcost.imaging.intake import profile
 from texcost.imaging.large import LargeImage
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.memory import hold_window
 from texcost.imaging.reading import masked
 from texcost.model.grid import Grid
 from texcost.model.pipeline import Model
@@ -26,6 +27,9 @@ from texcost.model.tile_map import TileMap, answer_type
 
 _BATCH = 256
 _SAMPLED_TILES = 9
+_USUAL_OVERLAP = 64
+"""How many tiles hold each pixel at a stride of an eighth of the tile."""
+_HEAVY_SHARE = 20
 _ERRORS = TypeAdapter(dict[int, str])
 
 
@@ -79,14 +83,36 @@ def plan_grid(
             f"With tile {side} and stride {grid.stride} it has {grid.count:,} tiles, over the limit of "
             f"{limits.max_map_tiles:,}. Choose a larger stride, or raise TEXCOST_MAX_MAP_TILES."
         )
+    _check_work(grid, limits)
     if side * side > limits.max_pixels:
         raise LimitExceeded(
             f"A tile of {side} x {side} pixels is over the limit of {limits.max_pixels:,}. "
             "Choose a smaller tile, or raise TEXCOST_MAX_PIXELS."
         )
     Request(limits).check_piece(max(side, image.grain[0]), max(side, image.grain[1]))
+    hold_piece(model, image, grid, limits)
     _check_form(model, image, grid)
     return grid
+
+
+def _check_work(grid: Grid, limits: ImagingLimits) -> None:
+    """Each tile is described afresh, so a small stride can make hours of work of a small image."""
+    work = grid.count * grid.tile**2
+    heavy = work > _USUAL_OVERLAP * grid.height * grid.width
+    if work > (most := limits.max_map_tile_pixels // (_HEAVY_SHARE if heavy else 1)):
+        where = f" where tiles overlap more than {_USUAL_OVERLAP} times" * heavy
+        raise LimitExceeded(
+            f"With tile {grid.tile} and stride {grid.stride}, its {grid.count:,} tiles hold {work:,} pixels, "
+            f"over the limit of {most:,}{where}. "
+            "Choose a larger stride, or raise TEXCOST_MAX_MAP_TILE_PIXELS."
+        )
+
+
+def hold_piece(model: Model, image: LargeImage, grid: Grid, limits: ImagingLimits) -> None:
+    """The memory for `map_piece` on any piece. The first is the largest, and its last tiles reach past it."""
+    rows, columns = next(grid.pieces(image.grain, image.pixel_bytes)).shape
+    reach = min(rows + grid.tile, grid.height), min(columns + grid.tile, grid.width)
+    hold_window(reach, grid.tile, model.recipe.intake.bands, image.pixel_bytes, limits)
 
 
 def _check_form(model: Model, image: LargeImage, grid: Grid) -> None:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from sqlalchemy.exc import SQLAlchemyError
 
 from texcost.errors import InvalidInput
+from texcost.service.memory import MemoryBudget, limit_arenas
 from texcost.service.settings import Settings
 from texcost.storage.blobs import Blobs
 from texcost.storage.bucket import open_bucket
@@ -30,6 +31,9 @@ class Service:
         settings.spool.mkdir(exist_ok=True)
         # The system's temporary folder is often small, in memory, or less guarded than the data.
         tempfile.tempdir = str(settings.spool)
+        limit_arenas(settings.cores)
+        self.memory = MemoryBudget(settings.data_dir.absolute() / "memory", settings.max_bytes_in_flight)
+        self.memory.folder.mkdir(exist_ok=True)
         self.database = Database(settings.database)
         bucket = open_bucket(settings.blobs)
         self.blobs = Blobs(self.database, bucket)

@@ -5,8 +5,7 @@ from pydantic import Field
 from texcost.costs.spec import MAX_CLASSES, Label
 from texcost.errors import InvalidInput
 from texcost.imaging.preview import preview_png
-from texcost.imaging.reading import read_image
-from texcost.model.answering import Submitted, read_within
+from texcost.model.answering import Submitted, read_submitted
 from texcost.service import costs
 from texcost.service.core import Service
 from texcost.service.costs import CostChoice
@@ -21,8 +20,7 @@ class GridRequest(Request):
 
 
 def picture(service: Service, file: Submitted, frame: int | None, size: int) -> bytes:
-    data = read_within(file.content, service.settings.max_file_bytes, "TEXCOST_MAX_FILE_BYTES")
-    return preview_png(read_image(data, frame=frame, limits=service.settings), size)
+    return service.memory.run(lambda: preview_png(read_submitted(file, frame, service.settings)[1], size))
 
 
 def cost_grid(service: Service, request: GridRequest) -> CostGrid:

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from texcost.errors import InvalidInput, LimitExceeded
+from texcost.errors import InvalidInput
 from texcost.imaging.limits import ImagingLimits
 
 
@@ -32,17 +32,23 @@ class Settings(BaseSettings, ImagingLimits):
     keep_deleted_seconds: NonNegativeFloat = 0
     shutdown_seconds: PositiveInt = 5
     worker_silence_seconds: PositiveFloat = 15
+    upload_silence_seconds: PositiveFloat = 30
 
+    # With these two, a server on two cores stays within 2 GiB, and takes a colour photo of 50 megapixels.
+    max_image_bytes: PositiveInt = 850 << 20
+    max_bytes_in_flight: PositiveInt = 850 << 20
     max_body_bytes: PositiveInt = 8 << 30
     max_json_bytes: PositiveInt = 16 << 20
     max_parts: PositiveInt = 20_000
     max_model_bytes: PositiveInt = 2 << 30
     max_classes: PositiveInt = 1000
     max_feature_values: PositiveInt = 2_000_000_000
-    max_reply_values: PositiveInt = 20_000_000
+    max_reply_values: PositiveInt = 2_000_000
+    max_map_values: PositiveInt = 20_000_000
     max_comparison_cells: PositiveInt = 5000
     max_queued_jobs: PositiveInt = 1000
     max_job_seconds: PositiveFloat = 24 * 3600
+    max_request_seconds: PositiveFloat = 600
     max_waiting_requests: PositiveInt = 256
 
     @property
@@ -61,13 +67,6 @@ class Settings(BaseSettings, ImagingLimits):
     @property
     def blobs(self) -> str:
         return self.blob_url or str(self.data_dir.absolute() / "blobs")
-
-    def check_reply_size(self, values: int, what: str, remedy: str) -> None:
-        if values > self.max_reply_values:
-            raise LimitExceeded(
-                f"The {what} would hold {values:,} numbers, and TEXCOST_MAX_REPLY_VALUES is "
-                f"{self.max_reply_values:,}. {remedy}"
-            )
 
 
 def read_settings() -> Settings:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.memory import DECODER_COPIES, hold, hold_file, hold_pixels
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,13 @@ class Request:
             raise InvalidInput(f"There is no frame {self.frame}. The file holds {held}, counted from 0.")
         return self.frame
 
-    def check_size(self, rows: int, columns: int, bands: int = 1, sample_bytes: int = 1) -> None:
+    def check_size(
+        self, rows: int, columns: int, bands: int = 1, sample_bytes: int = 1, copies: float = DECODER_COPIES
+    ) -> None:
         """Every decoder calls this before it allocates. The four numbers multiply to the bytes decoded.
 
-        A decoder may call it again, once it knows more, for the same pixels.
+        At its peak the decoder holds `copies` times as many, `normalised` included.
+        It may call this again, once it knows more, for the same pixels.
         """
         if min(rows, columns, bands) < 1:
             raise ValueError(f"its header declares {columns} x {rows} pixels in {bands} bands")
@@ -50,6 +54,8 @@ class Request:
                 f"The image has {bands} bands, over the limit of {self.limits.max_bands}. "
                 "Keep fewer bands, or raise TEXCOST_MAX_BANDS."
             )
+        if not self.piecewise:
+            hold_pixels((rows, columns), bands, sample_bytes, copies, self.limits, self.is_mask)
 
     def check_piece(self, rows: int, columns: int, bands: int = 1, sample_bytes: int = 1) -> None:
         """A piece of a TIFF that has to be decoded at once. Any may have a million pixels."""
@@ -58,6 +64,9 @@ class Request:
                 f"The TIFF can only be read {columns} x {rows} pixels at a time, over the limit of "
                 f"{self.limits.max_pixels:,}. Save it in small tiles, or raise TEXCOST_MAX_PIXELS."
             )
+        what = f"Decoding {columns} x {rows} pixels of the TIFF at a time"
+        size = rows * columns * bands * sample_bytes * DECODER_COPIES
+        hold(size, self.limits, what, "Save it in small tiles")
 
     def check_bytes(self, size: int) -> None:
         if size > self.limits.max_file_bytes:
@@ -65,3 +74,4 @@ class Request:
                 f"The file holds more than the limit of {self.limits.max_file_bytes:,} bytes. "
                 "Send a smaller one, or raise TEXCOST_MAX_FILE_BYTES."
             )
+        hold_file(size, self.limits, self.is_mask)

@@ -1,11 +1,13 @@
 """Warm child processes for CPU work. They keep the worker's heartbeat going, and can be killed to cancel."""
 
 import logging
+import math
 import multiprocessing
 import os
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from queue import Empty, LifoQueue
 
@@ -118,6 +120,7 @@ def _serve(settings: Settings, pipe: Connection) -> None:
     from texcost.service.jobs.steps import perform
 
     service = Service(settings)
+    service.memory = replace(service.memory, patience_seconds=math.inf)
     compile_kernels(service, training=True)
     with suppress(EOFError, BrokenPipeError):
         while True:

@@ -12,13 +12,14 @@ from texcost.descriptors.base import Descriptor
 from texcost.descriptors.catalogue import DESCRIPTORS
 from texcost.descriptors.extraction import extract
 from texcost.descriptors.thumbnail import Thumbnail
-from texcost.errors import about
+from texcost.imaging.image import Image
 from texcost.imaging.intake import Intake
 from texcost.model.recipe import Recipe, cache_key
-from texcost.service.datasets import decode
 from texcost.service.jobs.running import Call, Next, Running, call
 from texcost.service.jobs.selection import Selection
+from texcost.service.stored_pixels import with_pixels
 from texcost.storage import features
+from texcost.storage.datasets import StoredImage
 
 _SHARD_PIXELS = 12_000_000
 """About a second's work."""
@@ -90,15 +91,14 @@ def extract_shard(job: Running, wanted: dict[str, Any], ids: list[int]) -> None:
     lacking = {
         image.id: [key for key in descriptors if (image.digest, key) not in cached] for image in images
     }
+
+    def rows_of(stored: StoredImage, image: Image) -> list[tuple[str, str, bytes]]:
+        keys = lacking[stored.id]
+        found = extract(plan.intake.conform(image), [descriptors[key] for key in keys])
+        return [(stored.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)]
+
     images = [image for image in images if lacking[image.id]]
-    decoded, vectors = decode(job.service, images), []
-    for image in images:
-        keys = lacking[image.id]
-        with about(image.file):
-            found = extract(plan.intake.conform(next(decoded)), [descriptors[key] for key in keys])
-        vectors += [
-            (image.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)
-        ]
+    vectors = [row for rows in with_pixels(job.service, images, rows_of) for row in rows]
     with job.write() as connection:
         features.save(connection, vectors)
 

@@ -3,16 +3,19 @@
 import math
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from tempfile import TemporaryFile
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
 
-from texcost.errors import about
+from texcost.errors import LimitExceeded, about
 from texcost.imaging.image import Window
-from texcost.imaging.large import open_large
+from texcost.imaging.large import LargeImage, open_large
+from texcost.imaging.memory import unbudgeted
 from texcost.model.answering import Submitted
 from texcost.model.grid import Grid
-from texcost.model.tiling import Part, assemble, map_piece, plan_grid
+from texcost.model.tiling import Part, assemble, hold_piece, map_piece, plan_grid
 from texcost.service import costs, models
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts
@@ -25,7 +28,8 @@ from texcost.service.vocabulary import Reference, Request, split_reference
 MOST_LISTED_TILES = 10_000
 _MOST_LISTED_VALUES = 400_000
 _TASK_PIXELS = 12_000_000
-_MOST_TASKS = 32
+_MOST_TASKS = 1000
+_MOST_REMOTE_TASKS = 32
 """From S3, each task fetches the whole file."""
 
 
@@ -68,8 +72,11 @@ def submit(service: Service, reference: str, image: Submitted, request: MapReque
             open_large(image.content, mask, request.frame, settings) as opened,
         ):
             grid = plan_grid(loaded.model, opened, request.tile, request.stride, settings)
-        values = grid.count * 2 * len(loaded.model.classes)
-        settings.check_reply_size(values, "map", "Choose a larger stride.")
+        if (values := grid.count * 2 * len(loaded.model.classes)) > settings.max_map_values:
+            raise LimitExceeded(
+                f"The map would hold {values:,} numbers, and TEXCOST_MAX_MAP_VALUES is "
+                f"{settings.max_map_values:,}. Choose a larger stride."
+            )
         details = _Details(
             file=image.file,
             model=loaded.reference,
@@ -83,17 +90,23 @@ def submit(service: Service, reference: str, image: Submitted, request: MapReque
         return Order(details, models=[loaded.reference])
 
     inputs = {"image": image.content} | ({"mask": mask} if mask else {})
-    return ledger.submit(service, Submission("map", reference, request, inputs), origin, check)
+    return ledger.submit(
+        service, Submission("map", reference, request, inputs), origin, partial(service.memory.run, check)
+    )
 
 
 def prepare(job: Running) -> Next:
-    details, cores = job.details(_Details), job.service.settings.cores
-    grid = details.grid
-    work = max(grid.count * grid.tile**2, grid.height * grid.width) / _TASK_PIXELS
+    details, settings = job.details(_Details), job.service.settings
+    grid, cores = details.grid, settings.cores
+    area = grid.height * grid.width
+    work = max(grid.count * grid.tile**2, area) / _TASK_PIXELS
+    most = _MOST_TASKS if urlsplit(settings.blobs).scheme in ("", "file") else _MOST_REMOTE_TASKS
+    if details.in_memory:
+        # Each task decodes anew a file that cannot be read in pieces, so it should do more than that.
+        most = min(most, math.ceil(work * _TASK_PIXELS / (2 * area)))
     # A multiple of the cores, so that none idles during the last round.
-    count = math.ceil(min(work, _MOST_TASKS) / cores) * cores if work > 0.5 else 1
-    # Each task decodes anew a file that cannot be read in pieces.
-    count = min(count, len(details.pieces), cores if details.in_memory else count)
+    count = math.ceil(min(work, most) / cores) * cores if work > 0.5 else 1
+    count = min(count, len(details.pieces))
     tasks = [call("map.pieces", first=first, every=count) for first in range(count)]
     return {"tasks": tasks, "stage": "tiles", "span": (0, 0.95), "then": call("map.write")}
 
@@ -102,16 +115,25 @@ def map_pieces(job: Running, first: int, every: int) -> None:
     details, service = job.details(_Details), job.service
     model, pieces = service.model_in(job.files[details.model]), details.pieces
     rule = model.rule(details.costs.spec) if details.costs else None
+    # An image that is read whole holds its memory throughout, and any other only for a piece.
+    budgeted = partial(service.memory.run, stored=True)
+    for_image, for_piece = (budgeted, unbudgeted) if details.in_memory else (unbudgeted, budgeted)
+
+    def part(opened: LargeImage, place: int) -> bytes:
+        hold_piece(model, opened, details.grid, service.settings)
+        return map_piece(model, opened, details.grid, pieces[place], rule).to_bytes()
+
+    def parts() -> dict[str, bytes]:
+        with open_large(image, mask, details.frame, service.settings) as opened:
+            places = range(first, len(pieces), every)
+            return {_part_name(place): for_piece(partial(part, opened, place)) for place in places}
+
     with ExitStack() as stack:
         image = stack.enter_context(service.blobs.as_file(job.files["image"]))
         mask = stack.enter_context(service.blobs.as_file(job.files["mask"])) if "mask" in job.files else None
-        stack.enter_context(about(details.file or "The body"))
-        opened = stack.enter_context(open_large(image, mask, details.frame, service.settings))
-        parts = {
-            _part_name(place): map_piece(model, opened, details.grid, pieces[place], rule).to_bytes()
-            for place in range(first, len(pieces), every)
-        }
-    job.keep(parts)
+        with about(details.file or "The body"):
+            made = for_image(parts)
+    job.keep(made)
 
 
 def write(job: Running) -> None:
