@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from texcost.errors import InvalidInput
@@ -30,43 +30,31 @@ _WORKER_START_SECONDS = 120.0
 
 
 def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> None:
+    """Whatever may fail comes before the key is changed, and the port before anything is written."""
     import uvicorn
+    from uvicorn.supervisors import Multiprocess
 
-    # Counters are mapped files, and a write to one on the data's full disk would kill the process.
-    system_temporary = gettempdir()
-    service = _start(migrate=True)
-    from texcost.service.keys import install_first_key
+    settings = _prepare()
+    from texcost.service.core import open_service
+    from texcost.service.keys import given_key, install_first_key
 
-    settings, key = service.settings, install_first_key(service)
-    port = _free_port(host, port)
+    given_key(settings)
     # Each large part of an upload is an open file.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
-    print(f"texcost is starting at {url} (the console), with the API's reference at {url}/docs", flush=True)
-    if key and not settings.api_key:
-        print(
-            f"To use its key: export TEXCOST_API_KEY=$(cat {shlex.quote(str(settings.key_file.absolute()))})",
-            flush=True,
-        )
-    if demo:
-        from texcost.cli.demo import run_demo
-
-        threading.Thread(target=run_demo, args=(url, key, settings), daemon=True).start()
     # uvicorn raises the signal again once it has shut down, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with (
-        TemporaryDirectory(prefix="texcost-metrics-", dir=system_temporary) as folder,
-        _supervised_worker(settings) if jobs else nullcontext(),
-    ):
+    # Counters are mapped files, and a write to one on the data's full disk would kill the process.
+    with _listen(host, port) as listener, TemporaryDirectory(prefix="texcost-metrics-") as counters:
         if workers > 1:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        uvicorn.run(
-            f"{__name__}:application",
-            factory=True,
-            host=host,
-            port=port,
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        service = open_service(settings, migrate=True)
+        from texcost.api.app import create_app
+
+        app = create_app(service)
+        config = uvicorn.Config(
+            f"{__name__}:application" if workers > 1 else app,
+            factory=workers > 1,
             workers=workers,
             log_config=None,
             access_log=False,
@@ -76,6 +64,34 @@ def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> No
             timeout_graceful_shutdown=settings.shutdown_seconds,
             timeout_worker_healthcheck=60,
         )
+        key, url = install_first_key(service), _url(host, listener.getsockname()[1])
+        print(
+            f"texcost is starting at {url} (the console), with the API's reference at {url}/docs", flush=True
+        )
+        _explain_key(settings, in_force=key is not None)
+        if demo:
+            from texcost.cli.demo import run_demo
+
+            threading.Thread(target=run_demo, args=(url, key, settings), daemon=True).start()
+        with _supervised_worker(settings) if jobs else nullcontext(), suppress(KeyboardInterrupt):
+            if workers > 1:
+                Multiprocess(config, sockets=[listener]).run()
+            else:
+                uvicorn.Server(config).run(sockets=[listener])
+
+
+def _explain_key(settings: Settings, in_force: bool) -> None:
+    file, remedy = (
+        settings.key_file.absolute(),
+        "To replace the key 'admin', start with a new TEXCOST_API_KEY.",
+    )
+    if settings.api_key:
+        if not in_force:
+            log.warning(f"TEXCOST_API_KEY is a key that was replaced or revoked, and stays refused. {remedy}")
+    elif in_force:
+        print(f"To use its key: export TEXCOST_API_KEY=$(cat {shlex.quote(str(file))})", flush=True)
+    else:
+        log.warning(f"The keys are as they were, and {file} holds none of them. {remedy}")
 
 
 def application() -> "FastAPI":
@@ -92,23 +108,35 @@ def run_worker(migrate: bool, pulse: Connection | None = None) -> None:
     work(service, lambda: pulse.send_bytes(b"") if pulse else None)
 
 
-def _start(migrate: bool) -> "Service":
+def _prepare() -> Settings:
     die_with_parent()
     prepare_process(settings := read_settings())
+    return settings
+
+
+def _start(migrate: bool) -> "Service":
+    settings = _prepare()
     from texcost.service.core import open_service
 
     return open_service(settings, migrate)
 
 
-def _free_port(host: str, port: int) -> int:
-    """The port itself, or for 0 any free one. A demo must not talk to whatever else holds the port."""
+def _listen(host: str, port: int) -> socket.socket:
+    """It is held from here on, so that nothing else can take the port once the key has changed."""
     try:
-        with socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as probe:
-            return int(probe.getsockname()[1])
+        )
     except OSError as error:
         raise InvalidInput(f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port.") from None
+    # Connections inherit it. asyncio sets it only on sockets that it made itself.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(host: str, port: int) -> str:
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
 
 
 @contextmanager

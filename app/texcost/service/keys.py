@@ -4,11 +4,14 @@ import hashlib
 import os
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from texcost.errors import Conflict, Forbidden, NotFound, Unauthorized
+from texcost.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized
 from texcost.service.core import Service
 from texcost.service.replies import Key, NewKey, Role
+from texcost.service.settings import Settings
 from texcost.service.vocabulary import Name, Page, Paging, Request
 from texcost.storage import keys
 
@@ -58,25 +61,50 @@ class Keyring:
         return caller
 
 
-def install_first_key(service: Service) -> str | None:
-    """Make TEXCOST_API_KEY, or else the data folder's key, the key named "admin". Returns it if known."""
-    settings = service.settings
-    with service.database.write() as connection:
-        if settings.api_key:
-            secret = settings.api_key.get_secret_value().strip()
-        elif settings.key_file.exists():
-            secret = settings.key_file.read_text().strip()
-        elif keys.active_admins(connection):
-            return None
-        else:
-            secret, draft = _new_secret(), settings.key_file.with_suffix(".new")
-            with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                print(secret, file=file, flush=True)
-                os.fsync(file.fileno())
-            draft.replace(settings.key_file)
-        if keys.with_hash(connection, _hash(secret)) is None:
-            keys.put(connection, _FIRST_KEY, _hash(secret), "admin", by=_FIRST_KEY)
+def given_key(settings: Settings) -> str | None:
+    """TEXCOST_API_KEY. One that no client could send would lock everyone out."""
+    secret = settings.api_key.get_secret_value().strip() if settings.api_key else None
+    if secret is not None and not _can_be_sent(secret):
+        raise InvalidInput("TEXCOST_API_KEY must be printable ASCII, and not blank.")
     return secret
+
+
+def install_first_key(service: Service) -> str | None:
+    """Returns TEXCOST_API_KEY, or else the data folder's key, if that key is in force.
+
+    A TEXCOST_API_KEY that the database has never held becomes the key "admin", and retires the one before.
+    The folder's key replaces none, since it may be one that was retired.
+    """
+    file, given = service.settings.key_file, given_key(service.settings)
+    with service.database.write() as connection:
+        kept = file.read_text(errors="replace").strip() if file.exists() else ""
+        before, secret = keys.named(connection, _FIRST_KEY), given or kept
+        if before is None and not _can_be_sent(secret):
+            _write_privately(file, secret := _new_secret())
+        if (given or before is None) and keys.with_hash(connection, _hash(secret)) is None:
+            if before:
+                keys.retire(connection, before.hash, _FIRST_KEY)
+            keys.add(connection, _FIRST_KEY, _hash(secret), "admin", _FIRST_KEY)
+        # The printed advice copies the file into TEXCOST_API_KEY, where an unknown key would pass for new.
+        if kept and keys.with_hash(connection, _hash(kept)) is None:
+            keys.retire(connection, _hash(kept), _FIRST_KEY)
+        row = keys.with_hash(connection, _hash(secret))
+    if given and given != kept and before and before.hash == _hash(kept) and row and row.name == _FIRST_KEY:
+        with suppress(OSError):
+            file.unlink()
+    return secret if row and row.revoked_at is None else None
+
+
+def _can_be_sent(secret: str) -> bool:
+    return bool(secret) and secret.isascii() and secret.isprintable()
+
+
+def _write_privately(file: Path, secret: str) -> None:
+    draft = file.with_suffix(".new")
+    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+        print(secret, file=opened, flush=True)
+        os.fsync(opened.fileno())
+    draft.replace(file)
 
 
 def create(service: Service, request: KeyRequest, caller: Caller) -> NewKey:
@@ -84,7 +112,7 @@ def create(service: Service, request: KeyRequest, caller: Caller) -> NewKey:
     with service.database.write() as connection:
         if request.name == _FIRST_KEY or keys.named(connection, request.name):
             raise Conflict(f"There is or was a key named '{request.name}'. Choose another name.")
-        keys.put(connection, request.name, _hash(secret), request.role, caller.name)
+        keys.add(connection, request.name, _hash(secret), request.role, caller.name)
         return NewKey(key=secret, **dict(Key.model_validate(keys.named(connection, request.name))))
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
-from texcost.storage.database import Record, now, page, upsert
+from texcost.storage.database import Record, now, page
 from texcost.storage.schema import api_keys
+
+# No key can be given a name with a space.
+_RETIRED = "retired "
 
 
 def named(connection: Connection, name: str) -> Record | None:
@@ -22,19 +25,22 @@ def active_admins(connection: Connection) -> Sequence[str]:
 
 
 def listed(connection: Connection, limit: int, offset: int) -> tuple[Sequence[Record], int]:
-    return page(connection, select(api_keys).order_by(api_keys.c.name), limit, offset)
+    query = select(api_keys).where(~api_keys.c.name.startswith(_RETIRED))
+    return page(connection, query.order_by(api_keys.c.name), limit, offset)
 
 
-def put(connection: Connection, name: str, key_hash: str, role: str, by: str) -> None:
-    values = {
-        "hash": key_hash,
-        "role": role,
-        "created_at": now(connection),
-        "created_by": by,
-        "revoked_at": None,
-    }
-    row = upsert(connection, api_keys).values(name=name, **values)
-    connection.execute(row.on_conflict_do_update(index_elements=["name"], set_=values))
+def add(connection: Connection, name: str, key_hash: str, role: str, by: str) -> None:
+    row = insert(api_keys).values(
+        name=name, hash=key_hash, role=role, created_at=now(connection), created_by=by
+    )
+    connection.execute(row)
+
+
+def retire(connection: Connection, key_hash: str, by: str) -> None:
+    """Free the key's name, and keep its hash on record as revoked, so that it is never added again."""
+    connection.execute(delete(api_keys).where(api_keys.c.hash == key_hash))
+    add(connection, _RETIRED + key_hash, key_hash, "predict", by)
+    revoke(connection, _RETIRED + key_hash)
 
 
 def revoke(connection: Connection, name: str) -> None:
