@@ -12,6 +12,9 @@ from texcost.service.settings import Settings
 
 
 def run_demo(url: str, key: str | None, settings: Settings) -> None:
+    if key is None:
+        note("The demo stopped: it needs a key that is in force. Start again with one in TEXCOST_API_KEY.")
+        return
     samples = write_samples(settings.data_dir.absolute() / "samples")
     sample = samples / "tile.png"
     try:
@@ -33,13 +36,24 @@ def run_demo(url: str, key: str | None, settings: Settings) -> None:
 
 
 def _train(client: Client, samples: Path) -> None:
+    """Only what is missing is made, since the rest may be the user's own by now."""
     print("Waiting for the kernels. The first start compiles them, which takes a minute.", flush=True)
     while not client.ready():
         time.sleep(0.25)
+    for job in list(client.jobs(kind="train")):
+        if job.subject == "demo" and not job.finished:
+            print("Waiting for the training of 'demo' that is under way.", flush=True)
+            list(client.watch(job.id))
+    if any(model.name == "demo" for model in client.models()):
+        print("The model 'demo' is there already, and stays as it is.", flush=True)
+        return
     print(
         "Training the model 'demo' on generated fabric, where a missed crack is the dearest mistake.",
         flush=True,
     )
-    client.upload("demo", samples / "tiles.zip")
-    client.put_costs("demo", COSTS)
-    client.train("demo", "demo", costs="demo", split="default", promote=True).result()
+    if all(dataset.name != "demo" for dataset in client.datasets()):
+        client.upload("demo", samples / "tiles.zip")
+    if all(costs.name != "demo" for costs in client.cost_matrices()):
+        client.put_costs("demo", COSTS)
+    split = "default" if "default" in client.dataset("demo").splits else None
+    client.train("demo", "demo", costs="demo", split=split).result()

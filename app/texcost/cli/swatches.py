@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -45,13 +46,24 @@ def archive(per_class: int = 60) -> bytes:
 
 
 def write_samples(folder: Path) -> Path:
-    """The files that the README and the tutorial use."""
+    """The files that the README and the tutorial use. One that is there already may have been edited."""
     folder.mkdir(exist_ok=True)
-    (folder / "tiles.zip").write_bytes(archive())
-    (folder / "costs.csv").write_text("class,cost\ncracked,10\n")
-    (folder / "tile.png").write_bytes(swatch_png("cracked", seed=1000))
+    samples: dict[str, Callable[[], bytes]] = {
+        "tiles.zip": archive,
+        "costs.csv": lambda: b"class,cost\ncracked,10\n",
+        "tile.png": lambda: swatch_png("cracked", seed=1000),
+        "roll.png": _roll_png,
+    }
+    for name, content in samples.items():
+        if not (folder / name).exists():
+            # An interruption must leave no half of a file under its real name.
+            (draft := folder / ".draft").write_bytes(content())
+            draft.replace(folder / name)
+    return folder
+
+
+def _roll_png() -> bytes:
     faults = {9: "cracked", 20: "stained", 21: "stained", 26: "worn"}
     swatches = [_swatch(faults.get(place, "sound"), 2000 + place) for place in range(32)]
     roll = np.block([swatches[start : start + 8] for start in range(0, 32, 8)])
-    (folder / "roll.png").write_bytes(cv2.imencode(".png", roll)[1].tobytes())
-    return folder
+    return cv2.imencode(".png", roll)[1].tobytes()
