@@ -21,3 +21,11 @@ def upgrade() -> None:
     for job_id, details in connection.execute(trainings).all():
         dataset = json.loads(details)["request"]["dataset"]
         connection.execute(jobs.update().where(jobs.c.id == job_id).values(dataset=dataset))
+    # DBOS's queues now have partitions, and would never hand out a workflow that is in none.
+    schema = "dbos" if connection.dialect.name == "postgresql" else None
+    if sa.inspect(connection).has_table("workflow_status", schema):
+        workflows = sa.table(
+            "workflow_status", *map(sa.column, ("status", "queue_partition_key")), schema=schema
+        )
+        unfinished = workflows.c.status.in_(("ENQUEUED", "PENDING"))
+        connection.execute(workflows.update().where(unfinished).values(queue_partition_key="earlier"))

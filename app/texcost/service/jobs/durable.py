@@ -2,11 +2,13 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, SetEnqueueOptions
 from dbos import error as dbos_errors
 from sqlalchemy import Connection
 
@@ -19,7 +21,10 @@ _APPLICATION = "texcost"
 _VERSION = "1"
 _JOB, _TASK = "job", "task"
 _UNFINISHED = ["ENQUEUED", "PENDING"]
+_ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _MOST_RECOVERIES = 100
+_MOST_BUSY_SHARES = 16
+"""Each job that a worker has taken holds a thread."""
 
 
 class Queue:
@@ -38,14 +43,16 @@ class Queue:
     def migrate(self) -> None:
         DBOS.migrate(self._url)
 
-    def enqueue(self, connection: Connection, job_id: str, call: Call) -> None:
+    def enqueue(self, connection: Connection, job_id: str, call: Call, share: str) -> None:
+        """Each `share` has job slots of its own, and the same chance as any other of a free task slot."""
         options: Any = {
             "queue_name": _JOB,
             "workflow_name": _JOB,
             "workflow_id": job_id,
             "app_version": _VERSION,
+            "queue_partition_key": share,
         }
-        self._client.enqueue_in_transaction(connection, options, job_id, call)
+        self._client.enqueue_in_transaction(connection, options, job_id, call, share)
 
 
 class _Suspended(BaseException):
@@ -109,7 +116,7 @@ def launch(
 
     @DBOS.workflow(name=_JOB, max_recovery_attempts=_MOST_RECOVERIES)
     @_tracked()
-    def job(job_id: str, call: Call) -> None:
+    def job(job_id: str, call: Call, share: str = "earlier") -> None:
         report = open_job(job_id).throttled_report()
         while following := perform(job_id, call):
             tasks, stage, span = following["tasks"], following["stage"], following["span"]
@@ -119,7 +126,11 @@ def launch(
             if len(tasks) == 1:
                 perform(job_id, tasks[0])
                 continue
-            handles = [DBOS.enqueue_workflow(_TASK, task, job_id, each) for each in tasks]
+            handles = []
+            for place, each in enumerate(tasks, start=1):
+                # Within a share, a small job's few tasks go before the later tasks of a large one.
+                with SetEnqueueOptions(queue_partition_key=share, priority=place):
+                    handles.append(DBOS.enqueue_workflow(_TASK, task, job_id, each))
             for done, handle in enumerate(handles, start=1):
                 handle.get_result(polling_interval_sec=0.1)
                 report(stage, done, len(tasks), span)
@@ -130,10 +141,16 @@ def launch(
 def size_queues(cores: int) -> None:
     """DBOS keeps one limit for all workers."""
     # Jobs mostly wait for their tasks. One task more than there are cores keeps the cores from waiting.
-    for name, slots in (_JOB, 2 * cores), (_TASK, cores + 1):
-        if (queue := DBOS.retrieve_queue(name)) is None or queue.worker_concurrency != slots:
+    jobs = max(2 * cores, 4)
+    for name, slots, for_a_share in (_JOB, _MOST_BUSY_SHARES * jobs, jobs), (_TASK, cores + 1, cores + 1):
+        queue = DBOS.retrieve_queue(name)
+        if queue is None or queue.partition_worker_concurrency != for_a_share:
             DBOS.register_queue(
-                name, worker_concurrency=slots, polling_interval_sec=0.2, on_conflict="always_update"
+                name,
+                worker_concurrency=slots,
+                partition_worker_concurrency=for_a_share,
+                polling_interval_sec=0.2,
+                on_conflict="always_update",
             )
 
 
@@ -165,8 +182,15 @@ def take_over_from(workers: Collection[str]) -> None:
     DBOS.recover_workflows(list(workers))
 
 
-def forget(job_ids: Collection[str]) -> None:
-    DBOS.delete_workflows(list(job_ids), delete_children=True)
+def forget_older_than(seconds: float) -> None:
+    """Also the workflows of jobs that were deleted. They hold only numbers and options, and may wait."""
+    before = datetime.fromtimestamp(max(time.time() - seconds, 0), UTC).isoformat()
+    old = DBOS.list_workflows(
+        name=_JOB, status=_ENDED, end_time=before, limit=500, load_input=False, load_output=False
+    )
+    # One at a time, since a statement takes a limited number of tasks.
+    for workflow in old:
+        DBOS.delete_workflow(workflow.workflow_id, delete_children=True)
 
 
 def stop(seconds: int) -> None:

@@ -40,6 +40,8 @@ class Order:
     """The job gets a snapshot of its images."""
     models: Sequence[str] = ()
     """Each "name@version" becomes a file of the job, under that name."""
+    large: bool = False
+    """Large jobs queue apart from the same key's small ones."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ def submit(service: Service, submission: Submission, origin: Origin, check: Call
             blobs[reference] = versions.find_model(connection, *split_reference(reference)).blob
         for name, blob in blobs.items():
             jobs.add_file(connection, job_id, name, blob, is_result=False)
-        queue.enqueue(connection, job_id, {"step": submission.kind, "arguments": {}})
+        share = f"{origin.caller.name} {submission.kind} {'large' if order.large else 'small'}"
+        queue.enqueue(connection, job_id, {"step": submission.kind, "arguments": {}}, share)
         return Job.model_validate(jobs.find(connection, job_id))
 
 

@@ -24,6 +24,7 @@ class Call(TypedDict):
     step: str
     """A name in the table of steps."""
     arguments: dict[str, Any]
+    """Never the name of a file or a group: DBOS keeps these after their dataset is deleted."""
 
 
 class Next(TypedDict):

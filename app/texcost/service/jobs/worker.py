@@ -16,6 +16,7 @@ from texcost.service.jobs.children import Children
 from texcost.service.jobs.running import Running
 from texcost.service.process import on_stop_signal
 from texcost.storage import jobs
+from texcost.storage.scrubbing import scrub
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,9 @@ def work(service: Service, pulse: Callable[[], None] = lambda: None) -> NoReturn
         member.recover()
         _repeat(member.recover, 1, stopping)
         _repeat(partial(_reconcile, service), 1, stopping)
-        _repeat(partial(_tidy, service), 2, stopping)
+        _repeat(partial(_prune, service), 2, stopping)
+        _repeat(service.store.sweep, 2, stopping)
+        _repeat(partial(_scrub, service), 1, stopping)
         log.info("The worker is taking jobs", extra={"worker": member.id, "cores": settings.cores})
         while not stopping.wait(1):
             pulse()
@@ -126,11 +129,20 @@ def _reconcile(service: Service) -> None:
             Running(service, job_id).fail(f"The job ran for longer than TEXCOST_MAX_JOB_SECONDS, {limit:g}.")
 
 
-def _tidy(service: Service) -> None:
+def _prune(service: Service) -> None:
+    seconds = service.settings.job_history_days * 86_400
+    durable.forget_older_than(seconds)
     with service.database.read() as connection:
-        old = jobs.finished_before(connection, service.settings.job_history_days * 86_400)
+        old = jobs.finished_before(connection, seconds)
     if old:
-        durable.forget(old)
         with service.database.write() as connection:
             jobs.remove(connection, old)
-    service.store.sweep()
+
+
+def _scrub(service: Service) -> None:
+    started = monotonic()
+    try:
+        scrub(service.database)
+    finally:
+        # It holds up every writer, so in a large database a run of deletions gets one now and then.
+        service.stopping.wait(20 * max(monotonic() - started - 0.25, 0))
