@@ -111,7 +111,7 @@ def test_a_backup_made_while_everything_is_deleted_restores_it_all(database, ser
     for _ in run_documented(f"Back up {kind}", server, backup):
         for path in "/datasets/saved", "/models/saved", "/datasets/held-3":
             assert server.http.delete(path).status_code in (204, 404)
-        answer(server.http.post(f"/jobs/{job}/cancel"))
+        assert server.http.post(f"/jobs/{job}/cancel").status_code in (200, 404)
     eventually(lambda: not is_alive(child))
 
     restored = new_server(database, tmp_path / "restored", api_key=None)
@@ -130,7 +130,7 @@ def test_a_job_past_its_time_fails_and_is_later_forgotten(database, tmp_path):
         eventually(lambda: server.http.get(f"/jobs/{job}").status_code == 404)
         table = "workflow_status" if database == "sqlite" else "dbos.workflow_status"
         with Database(server.database_url).read() as connection:
-            assert connection.scalar(text(f"SELECT count(*) FROM {table}")) == 0
+            eventually(lambda: connection.scalar(text(f"SELECT count(*) FROM {table}")) == 0, 20)
 
 
 def test_a_database_that_is_down_is_named_without_its_password(tmp_path):

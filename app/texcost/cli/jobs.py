@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from texcost.cli import views
-from texcost.cli.session import FAILED, INTERRUPTED, Session, command, group
+from texcost.cli.session import FAILED, INTERRUPTED, Session, Yes, command, confirm, group
 from texcost.cli.terminal import note, progress_bar
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from texcost.service.replies import Job
 
-app = group("List, follow and cancel jobs, and fetch their files.")
+app = group("List, follow, cancel and delete jobs, and fetch their files.")
 
 Wait = Annotated[bool, typer.Option(help="Wait for the job to end.")]
 Folder = Annotated[str | None, typer.Option("--output", "-o", help="A folder for the job's files.")]
@@ -124,3 +124,12 @@ def wait(session: Session, id: str, output: Folder = None) -> None:
 def cancel(session: Session, id: str) -> None:
     """Stop a job. It publishes nothing."""
     session.show(session.client.cancel(id), lambda job: [f"Cancelled {job.id}."])
+
+
+@app.command()
+@command
+def delete(session: Session, id: str, yes: Yes = False) -> None:
+    """Delete an ended job and its files. A model that it trained stays."""
+    confirm(yes, f"Delete the job {id} and its files?")
+    session.client.delete_job(id)
+    session.done(f"Deleted {id}.", deleted=id)

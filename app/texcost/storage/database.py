@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -27,6 +28,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from texcost.errors import InvalidInput
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 Record = Row[*tuple[Any, ...]]
 
@@ -34,6 +37,7 @@ OUTAGES = (OperationalError, InterfaceError, InternalError, PoolTimeout)
 """What a restarting, full or overloaded database raises. The same call may succeed later."""
 
 _WRITER_LOCK = int.from_bytes(b"texcost")
+_VACUUMED = int.from_bytes(b"texc")
 _PATIENCE_SECONDS = 60
 FROZEN_WRITER_SECONDS = 20
 """PostgreSQL ends a transaction whose process is silent for this long, and so frees its locks."""
@@ -105,6 +109,7 @@ class Database:
             with self.read() as connection:
                 connection.exec_driver_sql("PRAGMA auto_vacuum=FULL")
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                _vacuum_once(connection)
         with self.write() as config.attributes["connection"]:
             command.upgrade(config, "head")
 
@@ -130,6 +135,16 @@ def _configure_sqlite(connection: Any, _: object) -> None:
         "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216; "
         "PRAGMA secure_delete=ON"
     )
+
+
+def _vacuum_once(connection: Connection) -> None:
+    """A file written without `secure_delete` may hold deleted rows in any page, where no scrub finds them."""
+    if connection.exec_driver_sql("PRAGMA application_id").scalar() != _VACUUMED:
+        try:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql(f"PRAGMA application_id={_VACUUMED}")
+        except OperationalError as error:
+            log.warning("VACUUM failed, and is left for the next start", extra={"error": error.orig})
 
 
 def now(connection: Connection) -> ColumnElement[float]:
