@@ -12,7 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 _MISSING = re.compile(
     r"NA|na|NAN|NaN|nan|NULL|null|\\N|\?*"
-    r"|(?i:#?n/a|n\.a\.|<na>|\(blank\)|#(null!|value!|ref!)|_*(no[ _-]?label|(un|not[ _-]?)label?led)s?_*)"
+    r"|(?i:#?n/a|n\.a\.|<na>|\(blank\)|_*(no[ _-]?label|(un|not[ _-]?)label?led)s?_*)"
 )
 
 

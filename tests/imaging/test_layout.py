@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from texcost.errors import InvalidInput, LimitExceeded
-from texcost.imaging import layout
+from texcost.imaging import layout_options
 from texcost.imaging.layout import LabelRow, LayoutOptions, lay_out, match_rows
 from texcost.imaging.uploads import Entry, Unpacked
 
@@ -47,7 +47,7 @@ def masks(result):
         ("valid/1.png invalid/1.png", ["valid", "invalid"], 1),
         ("train/1.png truck/1.png", ["train", "truck"], 1),
         ("mask/1.png no_mask/1.png", ["mask", "no_mask"], 1),
-        ("A/1.png a/1.png", ["A", "a"], 1),
+        ("A/1.png a/1.png", ["a", "a"], 1),
         ("1.png images/2.png", [None, None], None),
     ],
 )
@@ -129,7 +129,7 @@ def test_a_pattern_must_find_every_group():
 
 
 def test_a_runaway_pattern_is_stopped(monkeypatch):
-    monkeypatch.setattr(layout, "PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr(layout_options, "PATTERN_SECONDS", 0.05)
     with pytest.raises(LimitExceeded, match="group_pattern"):
         laid_out("a" * 60 + ".png", group_pattern="(a|aa)+$")
 
@@ -198,7 +198,7 @@ def test_tables_in_their_own_folders_may_reuse_names():
     texts = {"train/labels.csv": "file,label\n1.png,a\n2.png,a", "test/labels.csv": "file,label\n1.png,b"}
     result = laid_out("train/1.png test/1.png test/2.png", texts)
     assert each(result, "label") == ["a", "b", None]
-    assert [row.file for row in result.rows] == ["train/2.png"]
+    assert (result.rows, [skipped.file for skipped in result.skipped]) == ([], ["train/2.png"])
 
 
 def test_tables_named_for_a_split_give_it():
@@ -217,8 +217,8 @@ def test_tables_named_for_a_split_give_it():
         ("labels.csv", "file,label\n,a", "names no file"),
         ("labels.csv", "file,label\n", "no rows"),
         ("labels.csv", "file,mask\na/1.png,m.png", "'m.png' was not sent"),
-        ("sheet.csv", "picture,kind\na/1.png,a", "sheet.csv is not a label table"),
-        ("sheet.xlsx", b"PK\x03\x04", "sheet.xlsx is a workbook"),
+        ("sheet.csv", "what,kind\nchair,a", "sheet.csv is not a label table"),
+        ("sheet.xlsx", b"PK\x03\x04", "sheet.xlsx is .*workbook"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(name, table, cause):

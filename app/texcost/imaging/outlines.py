@@ -1,0 +1,287 @@
+"""Finds the pictures of an upload that outline regions of other images.
+
+An outline holds a few flat values, and has the size and the stem of an image that does not. Names only say
+which files are worth decoding.
+"""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from texcost.errors import InvalidInput
+from texcost.imaging.annotations import OUTLINE, Annotation, Marks, nearest, stem_of
+from texcost.imaging.folders import IMAGE_FOLDERS, may_be_class
+from texcost.imaging.label_table import IMAGE_SUFFIX
+from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.reading import read_image
+from texcost.imaging.uploads import Entry
+from texcost.tables import heading_words
+
+_GROUND_TRUTH = re.compile(r"(^|/)ground[ _-]?truth/", re.IGNORECASE)
+_MARKING = re.compile(
+    r"gts?|(ground)?truth|masks?|labels?|lbls?|anno?|annot(ation)?s?|segs?|segmentations?|outlines?|rois?"
+)
+_MOST_ADDED_WORDS = 3
+_PROBES = 3
+"""A kind of file is left alone once this many of its smallest have turned out to be pictures."""
+_FEW_VALUES = 8
+_MOST_EDGES = 0.1
+"""The share of an outline's pixels that may differ from the next. Stripes and speckle have far more."""
+_SAMPLED_LINES = 64
+
+Words = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Look:
+    shape: tuple[int, ...]
+    is_flat: bool
+    """Nearly all of it is a few values, in large areas."""
+    has_few_values: bool
+    is_blank: bool
+
+
+class Outlines:
+    """Each file is decoded once at most, and only if it is a suspect."""
+
+    def __init__(self, entries: Sequence[Entry], limits: ImagingLimits) -> None:
+        self._entries = {entry.path: entry for entry in entries}
+        self._look: Callable[[str], _Look | None] = cache(lambda path: _look_at(self._entries[path], limits))
+        self._words = {path: _words(_stem(path)) for path in self._entries}
+        self._named: dict[Words, list[str]] = defaultdict(list)
+        self._in_folder: dict[tuple[str, Words], list[str]] = defaultdict(list)
+        self._folders: dict[str, list[str]] = defaultdict(list)
+        for entry in sorted(entries, key=lambda entry: (entry.size, entry.path)):
+            folder, words = posixpath.dirname(entry.path), self._words[entry.path]
+            self._named[words].append(entry.path)
+            self._in_folder[folder, words].append(entry.path)
+            self._folders[folder].append(entry.path)
+        self._wrapper = posixpath.commonpath(list(self._folders) or [""])
+
+    def find(
+        self, others: Sequence[Annotation], is_class: Callable[[str], bool], settled: Collection[str]
+    ) -> list[Annotation]:
+        """`others` are the upload's other annotations, and `settled` the paths known to be images or masks.
+
+        `is_class` tells a folder that is known to hold a class.
+        """
+        found: set[str] = set()
+        rasterised = {_without_suffix(each.entry.path) for each in others if "shapefile" in each.kind}
+        legends = {posixpath.dirname(each.entry.path) for each in others if "legend" in each.kind}
+        for folder, every in self._folders.items():
+            paths = [path for path in every if path not in settled]
+            if _GROUND_TRUTH.search(f"{folder}/"):
+                found.update(every)
+            elif paths and not is_class(folder) and self._is_outline_folder(folder, paths):
+                found.update(paths)
+            else:
+                found.update(self._beside_their_images(folder, paths), self._named_as_outlines(paths))
+                if folder in legends:
+                    found.update(self._smallest(paths, self._is_flat))
+                if rasterised:
+                    found.update(
+                        filter(self._is_flat, (p for p in paths if _without_suffix(p) in rasterised))
+                    )
+        return [self.annotation(self._entries[path], found) for path in sorted(found)]
+
+    def annotation(self, entry: Entry, outlines: Collection[str]) -> Annotation:
+        return Annotation(entry, OUTLINE, partial(self._marks, entry.path, outlines))
+
+    def _marks(self, path: str, outlines: Collection[str]) -> Marks:
+        look = self._look(path)
+        has_regions = not (look and look.is_blank)
+        images = nearest(path, self._namesakes(path, lambda other: other not in outlines))
+        return dict.fromkeys(images, has_regions) if has_regions or len(images) == 1 else {}
+
+    def _beside_their_images(self, folder: str, paths: list[str]) -> Iterator[str]:
+        """`a.png` or `a_GT.png` in the folder of `a.jpg`."""
+        kinds: dict[tuple[Words, str], list[str]] = defaultdict(list)
+        images: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            for stem, added in _shortened(self._words[path]):
+                if others := [other for other in self._in_folder.get((folder, stem), ()) if other != path]:
+                    images[path] += others
+                    kinds[added, posixpath.splitext(path)[1]].append(path)
+
+        def is_outline(path: str) -> bool:
+            look = self._look(path)
+            return bool(look and (look.is_flat or look.has_few_values) and self._outlined(path, images[path]))
+
+        for kind in kinds.values():
+            yield from self._smallest(kind, is_outline)
+
+    def _named_as_outlines(self, paths: list[str]) -> Iterator[str]:
+        """`gt_7.png`, whose image may be `photo_7.png` or may not have been sent."""
+        kinds = defaultdict(list)
+        for path in paths:
+            if marking := tuple(filter(_MARKING.fullmatch, self._words[path])):
+                kinds[marking].append(path)
+        for kind in kinds.values():
+            if self._are_flat(kind):
+                yield from kind
+
+    def _is_outline_folder(self, folder: str, paths: list[str]) -> bool:
+        """Classes often number their files alike, so a flat one's namesakes alone prove nothing."""
+        if not folder:
+            return False
+        if any(map(_MARKING.fullmatch, _words(folder.removeprefix(self._wrapper)))):
+            return self._are_flat(paths)
+        if any(map(_MARKING.fullmatch, _words(folder))) and all(map(self._are_flat, self._folders.values())):
+            return True
+
+        def namesakes(path: str) -> list[str]:
+            return self._namesakes(path, lambda other: posixpath.dirname(other) != folder)
+
+        suspects = list(islice((path for path in paths if self._has_namesake(path, folder)), _PROBES))
+        if not suspects or not self._are_flat(paths):
+            return False
+        pairs = [(path, self._outlined(path, nearest(path, namesakes(path)))) for path in suspects]
+        homes = {posixpath.dirname(image) for _, images in pairs for image in images}
+        if not all(images for _, images in pairs):
+            return False
+        if any(_holds_annotations_of(folder, home) for home in homes):
+            return True
+        if any(len(images) > 1 for _, images in pairs):
+            return False
+        if len(homes) > 1 or any(self._words[path] != self._words[image] for path, (image,) in pairs):
+            return True
+        if sum(not self._is_flat(others[-1]) for others in self._folders.values()) > 1:
+            return all(len(namesakes(path)) == 1 for path in paths) and not _is_numbered(
+                self._words[paths[0]]
+            )
+        raise InvalidInput(
+            f"{pairs[0][0]} holds only a few flat values, and has the name and size of {pairs[0][1][0]}. If "
+            f"{folder} is a class, send label_level={folder.count('/') + 1}. If it holds outlines, name it "
+            "ground_truth or leave it out."
+        )
+
+    def _has_namesake(self, path: str, folder: str) -> bool:
+        others = (other for stem, _ in _shortened(self._words[path]) for other in self._named.get(stem, ()))
+        return any(posixpath.dirname(other) != folder for other in others)
+
+    def _namesakes(self, path: str, is_wanted: Callable[[str], bool]) -> list[str]:
+        """The files with the longest stem that the path's own holds."""
+        for stem, _ in _shortened(self._words[path]):
+            if others := list(filter(is_wanted, self._named.get(stem, ()))):
+                return others
+        return []
+
+    def _outlined(self, path: str, others: Sequence[str]) -> list[str]:
+        """Up to two of the others that have the path's size, and are no outlines themselves."""
+        own = self._look(path)
+
+        def is_outlined(other: str) -> bool:
+            look = self._look(other)
+            return bool(
+                own and look and look.shape == own.shape and not look.is_flat and not look.has_few_values
+            )
+
+        return list(islice(filter(is_outlined, others[: 2 * _PROBES]), 2))
+
+    def _is_flat(self, path: str) -> bool:
+        return bool((look := self._look(path)) and look.is_flat)
+
+    def _are_flat(self, paths: Sequence[str]) -> bool:
+        """Judging by files of evenly spread sizes. The most intricate outlines need only have few values."""
+        looks = (self._look(path) for path in paths[:: max(1, len(paths) // 16)])
+        return self._is_flat(paths[0]) and all(
+            look is None or look.is_flat or look.has_few_values for look in looks
+        )
+
+    @staticmethod
+    def _smallest(paths: Sequence[str], is_outline: Callable[[str], bool]) -> Iterator[str]:
+        misses = found = 0
+        for path in paths:
+            if is_outline(path):
+                found += 1
+                yield path
+            elif (misses := misses + 1) >= _PROBES and not found:
+                return
+
+
+def _holds_annotations_of(folder: str, home: str) -> bool:
+    """Whether its place shows that the folder is no class beside `home`."""
+    own, other = folder.casefold().split("/"), home.casefold().split("/")
+    differing = [name for name in other if name not in own]
+    return (
+        not home
+        or folder.startswith(f"{home}/")
+        or (
+            own[-1] == other[-1]
+            and may_be_class(own[-1])
+            and any(may_be_class(name) for name in own if name not in other)
+        )
+        or (bool(differing) and differing[0] in IMAGE_FOLDERS)
+    )
+
+
+def _is_numbered(words: Words) -> bool:
+    return len(words) == 1 and words[0].isdigit()
+
+
+def _shortened(words: Words) -> Iterator[tuple[Words, Words]]:
+    """The words, and then ever fewer of them, each with those that were taken off one end."""
+    yield words, ()
+    for count in range(1, min(len(words) - 1, _MOST_ADDED_WORDS) + 1):
+        yield words[:-count], words[-count:]
+        yield words[count:], words[:count]
+
+
+def _stem(path: str) -> str:
+    return IMAGE_SUFFIX.sub("", posixpath.basename(path))
+
+
+def _without_suffix(path: str) -> str:
+    return posixpath.join(posixpath.dirname(path), stem_of(posixpath.splitext(path)[0]))
+
+
+def _words(text: str) -> Words:
+    return tuple(re.findall(r"\d+|[^\d ]+", " ".join(heading_words(text))))
+
+
+def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:
+    try:
+        pixels = np.atleast_3d(read_image(entry.read(), frame=0, limits=limits).pixels)
+    except InvalidInput:
+        return None
+    rows, columns = (max(1, side // _SAMPLED_LINES) for side in pixels.shape[:2])
+    # Irrational weights give each colour a number of its own.
+    colours = pixels[::rows, ::columns].astype(np.float64) @ np.pi ** np.arange(pixels.shape[2])
+    counts = np.unique(colours, return_counts=True)[1]
+    lines = pixels[::rows], pixels[:, ::columns].swapaxes(0, 1)
+    edges = _edge_share(lines)
+    # A picture of a few specks on black has few edges too, but its specks are not flat.
+    is_flat = edges <= _MOST_EDGES and (
+        len(counts) <= _FEW_VALUES or 2 * edges < 1 - counts.max() / counts.sum()
+    )
+    return _Look(
+        pixels.shape[:2],
+        bool(is_flat or _has_two_soft_levels(lines)),
+        len(counts) <= _FEW_VALUES,
+        not pixels.any(),
+    )
+
+
+def _edge_share(lines: Sequence[NDArray[Any]]) -> float:
+    """Of the pixels in (lines, length, bands), along rows or along columns, whichever has more."""
+    return max(
+        np.count_nonzero((each[:, 1:] != each[:, :-1]).any(axis=2)) / each[..., 0].size for each in lines
+    )
+
+
+def _has_two_soft_levels(lines: Sequence[NDArray[Any]]) -> bool:
+    """Smoothing and JPEG put other values along an outline's edges."""
+    levels = [each.max(axis=2, keepdims=True).astype(np.float32) for each in lines]
+    top = max(each.max() for each in levels)
+    dark, bright = np.mean(levels[0] <= top / 16), np.mean(levels[0] >= top * 7 / 8)
+    between = np.mean(levels[0] > top / 4) - bright
+    is_sharp = dark > 0 and dark + bright >= 0.85 and 2 * bright >= between
+    return bool(is_sharp and _edge_share([each > top / 2 for each in levels]) <= _MOST_EDGES)
