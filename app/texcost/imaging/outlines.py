@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from texcost.errors import InvalidInput
 from texcost.imaging.annotations import OUTLINE, Annotation, Marks, nearest, stem_of
 from texcost.imaging.folders import IMAGE_FOLDERS, may_be_class
+from texcost.imaging.formats.request import Request
 from texcost.imaging.label_table import IMAGE_SUFFIX
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.reading import read_image
@@ -249,6 +250,7 @@ def _words(text: str) -> Words:
 
 def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:
     try:
+        Request(limits).check_bytes(entry.size)
         pixels = np.atleast_3d(read_image(entry.read(), frame=0, limits=limits).pixels)
     except InvalidInput:
         return None
