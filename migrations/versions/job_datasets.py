@@ -10,7 +10,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("models", sa.Column("trained_groups", sa.LargeBinary()))
+    op.add_column("models", sa.Column("trained_groups", sa.JSON(none_as_null=True)))
     op.add_column("jobs", sa.Column("dataset", sa.Text()))
     op.create_index(op.f("ix_jobs_dataset"), "jobs", ["dataset"])
     jobs = sa.table("jobs", *map(sa.column, ("id", "kind", "subject", "details", "dataset")))

@@ -65,7 +65,7 @@ def test_an_evaluation_scores_only_what_no_model_saw(http, fabric, name):
     result, files = run_for_files(http, "/evaluations", {"models": [fabric, name], "dataset": fabric})
     assert (result["images"], result["left_out"], result["costs"]) == (
         24,
-        {"trained_on": 72, "same_group": 0},
+        {"trained_on": 72, "same_group": 0, "near_copies": 0},
         "fabric@1",
     )
     rows = rows_of(files["predictions.csv"])
@@ -89,7 +89,10 @@ def test_an_evaluation_leaves_out_the_groups_that_were_trained_on(http, name):
     assert "No image is left" in http.post("/evaluations", json=request).json()["detail"]
     add(name, range(5, 8))
     result = run_job(http, "/evaluations", request)
-    assert (result["images"], result["left_out"]) == (4, {"trained_on": 10, "same_group": 2})
+    assert (result["images"], result["left_out"]) == (
+        4,
+        {"trained_on": 10, "same_group": 2, "near_copies": 0},
+    )
 
 
 def test_a_comparison_on_a_split_agrees_with_training_and_evaluating(http, fabric, name):

@@ -69,7 +69,7 @@ def test_one_small_descriptor_that_drifts_is_noticed_among_long_ones(http, fabri
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda document: document.update(format=2), "format 2"),
+        (lambda document: document.update(format=3), "format 3"),
         (lambda document: document["model"]["descriptor_versions"].append(9), "versions"),
         (lambda document: document["model"]["classes"].append("extra"), "classes"),
         (lambda document: document["model"].update(form="pickle"), "pickle"),

@@ -7,6 +7,7 @@ from texcost import read_image
 from texcost.cli.swatches import swatch_png
 from texcost.costs.spec import CostSpec
 from texcost.descriptors.lbp import Lbp
+from texcost.descriptors.thumbnail import SIDE
 from texcost.errors import InvalidInput
 from texcost.imaging.intake import learn_intake, profile
 from texcost.learning.catalogue import parse_method
@@ -33,7 +34,8 @@ def model_file(decision, costs):
     names = [f"{row:064x}" for row in range(len(TRUTH))]
     examples = Examples(names, names, ["ab"[label] for label in TRUTH], [None] * len(TRUTH))
     method = parse_method({"name": "knn", "decision": decision})
-    return train(Plan(examples, RECIPE, method, CostSpec(**costs), 0, 32), rows(0), None, no_progress)[1]
+    plan = Plan(examples, RECIPE, method, CostSpec(**costs), 0, 32)
+    return pack(*train(plan, rows(0), np.zeros((len(TRUTH), SIDE * SIDE), np.float32), no_progress))
 
 
 def decided(model, costs=None):

@@ -8,6 +8,7 @@ from texcost import read_image
 from texcost.cli.swatches import CLASSES, swatch_png
 from texcost.costs.spec import CostSpec
 from texcost.descriptors.lbp import Lbp
+from texcost.descriptors.thumbnail import Thumbnail
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.intake import learn_intake, profile
 from texcost.imaging.limits import ImagingLimits
@@ -46,7 +47,8 @@ def trained(convert, method="svm"):
     costs = CostSpec(class_costs={"cracked": 3}, review=None if method == "native" else 0.5)
     plan = Plan(examples, recipe, chosen, costs, 0, SIDE)
     features = np.array([recipe.features(image) for image in images.values()])
-    return Model.load(train(plan, features, None, lambda *_: None)[1])
+    thumbnails = np.zeros((len(labels), len(Thumbnail().names(1))), np.float32)
+    return Model(*train(plan, features, thumbnails, lambda *_: None))
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +72,7 @@ def assert_same_as_predict(model, found, pixels, mask=None, costs=None, **saving
         except InvalidInput as error:
             assert f"Image 0: {tile.error}" == str(error)
             continue
-        for name, value in expected.model_dump(exclude={"file", "sha256"}).items():
+        for name, value in expected.model_dump(exclude={"file", "sha256", "mask_sha256"}).items():
             assert getattr(tile, name) == pytest.approx(value, abs=1e-5), name
 
 

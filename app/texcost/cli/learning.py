@@ -21,6 +21,11 @@ Seed = Annotated[int | None, typer.Option(help="The same seed and inputs give th
 InferGroups = Annotated[
     bool, typer.Option(help="Group images that have no group with their near-duplicates.")
 ]
+Crop = Annotated[int | None, typer.Option(help="Read only a central square of this many pixels.")]
+Shortcuts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-shortcut", metavar="size|mask|encoding", help="Let this give the class away."),
+]
 
 _METHOD = "A name, or a JSON object of options."
 
@@ -33,9 +38,13 @@ def train(
     costs: Costs = None,
     method: Annotated[str | None, typer.Option("--method", "-m", help=f"{_METHOD} Default: auto.")] = None,
     descriptors: Descriptors = None,
-    split: Annotated[str | None, typer.Option(help="Train on this split's training side alone.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Default: the dataset's only one. `all` uses every image.")
+    ] = None,
     colour: Colour = None,
     intensity_range: IntensityRange = None,
+    crop: Crop = None,
+    allow_shortcuts: Shortcuts = None,
     infer_groups: InferGroups = True,
     seed: Seed = None,
     promote: Annotated[bool, typer.Option("--promote", help="Make it live. A first version is.")] = False,
@@ -51,12 +60,14 @@ def train(
         split=split,
         colour=colour,
         intensity_range=intensity_range,
+        crop=crop,
+        allow_shortcuts=allow_shortcuts,
         infer_groups=infer_groups,
         seed=seed,
         promote=promote,
     )
     if costs is None:
-        note("With no --costs, every mistake costs 1, unless the split has costs of its own.")
+        note("With no --costs, it keeps the live version's or the split's. Failing those, a mistake costs 1.")
     follow(session, pending.job, wait)
 
 
@@ -67,12 +78,23 @@ def evaluate(
     dataset: Annotated[str, typer.Option(help="The labelled images to score on.")],
     split: Annotated[str | None, typer.Option(help="Score on this split's test side alone.")] = None,
     costs: Costs = None,
+    new_groups: Annotated[
+        bool, typer.Option("--new-groups", help="Its groups are not those of training, whatever their names.")
+    ] = False,
+    infer_groups: Annotated[bool, typer.Option(help="Leave out near-copies of training images.")] = True,
     output: Folder = None,
     wait: Wait = True,
 ) -> None:
     """Score models on images that none was trained on, and say which is cheaper."""
     check_waits(wait, output)
-    pending = session.client.evaluate(models, dataset, split=split, costs=costs_choice(costs))
+    pending = session.client.evaluate(
+        models,
+        dataset,
+        split=split,
+        costs=costs_choice(costs),
+        new_groups=new_groups,
+        infer_groups=infer_groups,
+    )
     follow(session, pending.job, wait, output)
 
 
@@ -92,6 +114,8 @@ def compare(
     costs: Costs = None,
     colour: Colour = None,
     intensity_range: IntensityRange = None,
+    crop: Crop = None,
+    allow_shortcuts: Shortcuts = None,
     infer_groups: InferGroups = True,
     seed: Seed = None,
     output: Folder = None,
@@ -113,6 +137,8 @@ def compare(
         costs=costs_choice(costs),
         colour=colour,
         intensity_range=intensity_range,
+        crop=crop,
+        allow_shortcuts=allow_shortcuts,
         infer_groups=infer_groups,
         seed=seed,
     )

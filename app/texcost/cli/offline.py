@@ -52,6 +52,7 @@ def predict(
         costs=None if costs else model.manifest.costs_name,
         request_id=uuid.uuid4().hex,
         predictions=answers,
+        notes=rule.notes if rule else (),
     )
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from texcost.client.details import ModelDetails, Uploaded
     from texcost.evaluation.scores import Scores
     from texcost.model.answers import Predictions
+    from texcost.model.report import Tested
     from texcost.model.tile_map import Summary
     from texcost.service import replies
 
@@ -118,6 +119,12 @@ def _headline(figures: Scores | replies.Trained | None) -> str:
     )
 
 
+def _tested(test: Tested | None) -> list[str]:
+    if test is None:
+        return []
+    return [f"On {test.images:,} test images: cost {cell(test.cost)}, accuracy {test.accuracy:.1%}."]
+
+
 def scores(figures: Scores | None) -> Iterator[str]:
     yield _headline(figures)
     if figures is None:
@@ -142,7 +149,13 @@ def published(result: replies.Published) -> Iterator[str]:
 
 
 def trained(result: replies.Trained) -> list[str]:
-    return [*published(result), _headline(result), f"Grouping: {result.grouping}.", *result.notes]
+    return [
+        *published(result),
+        _headline(result),
+        *_tested(result.test),
+        f"Grouping: {result.grouping}.",
+        *result.notes,
+    ]
 
 
 def models(items: Sequence[replies.VersionSummary]) -> list[str]:
@@ -160,7 +173,10 @@ def model(item: ModelDetails) -> Iterator[str]:
     yield f"{item.name}@{item.version}{' (live)' * item.live}: {item.method['name']} on {descriptors}."
     yield f"Trained on {item.report.images:,} images. Grouping: {item.report.grouping}."
     yield f"Costs{f' {item.costs_name}' * bool(item.costs_name)}: {item.costs.dearest_mistake()}"
+    if item.needs_mask:
+        yield "It was trained on masked images, so each image needs a mask."
     yield from item.report.notes
+    yield from _tested(item.report.test)
     yield from scores(item.report.held_out)
 
 
@@ -174,7 +190,8 @@ def jobs(items: Sequence[replies.Job]) -> list[str]:
 def evaluation(result: replies.Evaluation) -> Iterator[str]:
     yield (
         f"Scored on {result.images:,} images. Left out: {result.left_out.trained_on:,} that were trained on, "
-        f"and {result.left_out.same_group:,} more from their groups."
+        f"{result.left_out.same_group:,} more from their groups, "
+        f"and {result.left_out.near_copies:,} near-copies."
     )
     rows = [(each.model, each.cost, each.cost_interval, each.accuracy) for each in result.models]
     yield from ["", *table(["model", "cost", "95% interval", "accuracy"], rows)]
@@ -224,7 +241,7 @@ def predictions(result: Predictions) -> list[str]:
         for each in result.predictions
         if isinstance(each, Prediction)
     ]
-    return table(["file", "decision", "expected cost", "likeliest", "flags"], rows)
+    return [*table(["file", "decision", "expected cost", "likeliest", "flags"], rows), *result.notes]
 
 
 def tile_map(summary: Summary) -> Iterator[str]:

@@ -54,10 +54,17 @@ class Image:
 
     pixels: NDArray[Any]
     mask: Bools | None = None
+    mask_sha256: str | None = None
+    """Of the mask that `read_image` was given, even one that keeps every pixel."""
 
     @property
     def bands(self) -> int:
         return 1 if self.pixels.ndim == 2 else int(self.pixels.shape[2])
+
+    @property
+    def coverage(self) -> float:
+        """The share of the pixels that count."""
+        return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
     def crop(self, window: Window) -> "Image":
         return Image(self.pixels[window.slices], None if self.mask is None else self.mask[window.slices])

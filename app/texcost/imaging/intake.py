@@ -1,6 +1,7 @@
 """What a model takes in: one number of bands and one intensity range, learnt from its training images."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt
 
 from texcost.errors import InvalidInput
-from texcost.imaging.image import Image
+from texcost.imaging.image import Image, Window
 from texcost.imaging.intensity import IntensityRange, gray_plane, quantise
 
 Colour = Literal["auto", "gray", "colour"]
@@ -35,6 +36,10 @@ class ImageProfile(BaseModel):
     """The minimum but for a few dead pixels. At 8 bits, where no range is learnt, it is the minimum."""
     high: float
     """The maximum but for a few hot pixels."""
+    coverage: float | None = None
+    """The share of the pixels inside the mask. None, as is `jpeg_step`, for an image that 0.1.0 stored."""
+    jpeg_step: float | None = None
+    """The mean quantisation step of a JPEG file, and 0 for any other."""
 
     @property
     def blank(self) -> bool:
@@ -47,7 +52,7 @@ class ImageProfile(BaseModel):
         return self.bands == 1 and not self.blank
 
 
-def profile(image: Image) -> ImageProfile:
+def profile(image: Image, jpeg_step: float = 0) -> ImageProfile:
     pixels = image.pixels
     count = pixels.size if image.mask is None else int(np.count_nonzero(image.mask)) * image.bands
     strays = 0 if pixels.dtype == np.uint8 else min(count // 100, 8 * image.bands + count // 10_000)
@@ -61,6 +66,8 @@ def profile(image: Image) -> ImageProfile:
         maximum=float(tails[-1]),
         low=float(tails[strays]),
         high=float(tails[-1 - strays]),
+        coverage=image.coverage,
+        jpeg_step=jpeg_step,
     )
 
 
@@ -96,11 +103,13 @@ class Intake(BaseModel):
     """Maximum less minimum in the flattest training image that was not constant."""
     takes_gray: bool = False
     """Whether a colour model had gray images among its training images."""
+    crop: PositiveInt | None = None
+    """The side of the central square that is read of each image, or null if all of it is."""
 
     def conform(self, image: Image) -> Image:
         """`image` as uint8 with `bands` bands."""
         self._check_bands(image)
-        image = self._at_depth(image)
+        image = self._at_depth(image if self.crop is None else _centre(image, self.crop))
         if self.depth != "uint8":
             self._check_values(image)
         image = quantise(image, self.intensity_range)
@@ -167,6 +176,24 @@ class Intake(BaseModel):
             f"The image's values run from {least:g} to {greatest:g}, but the model was trained on {known}, "
             f"so {fault}. Send images on the scale of the training images, or train on images like this one."
         )
+
+
+def _centre(image: Image, side: int) -> Image:
+    """A square about the middle of the image or of its mask, cut short where the image is smaller."""
+    ends = []
+    for axis, size in enumerate(image.pixels.shape[:2]):
+        first, last = (
+            (0, size - 1) if image.mask is None else np.flatnonzero(image.mask.any(1 - axis))[[0, -1]]
+        )
+        start = max(0, min(int(first + last + 1 - side) // 2, size - side))
+        ends.append((start, start + side))
+    (top, bottom), (left, right) = ends
+    square = image.crop(Window(top, left, bottom, right))
+    if not square.coverage:
+        raise InvalidInput(
+            f"The mask keeps no pixel of the central {side} x {side}, which is all that is read."
+        )
+    return replace(square, pixels=np.ascontiguousarray(square.pixels))
 
 
 def _all(image: Image, holds: Callable[[NDArray[Any]], Any]) -> bool:
@@ -283,6 +310,8 @@ def intake_notes(profiles: Mapping[str, ImageProfile], intake: Intake) -> list[s
         note(
             lambda each: each.gray, 'There is no colour in {}. To use colour anyway, set "colour": "colour".'
         )
+    if intake.crop:
+        notes.append(f"Only the central {intake.crop} x {intake.crop} pixels of an image are read.")
     span = intake.intensity_range
     if intake.depth != "uint8" or span != IntensityRange(0, 255):
         notes.append(f"In every {_depth(intake.depth)} image, the values {span} become levels 0 to 255.")

@@ -1,7 +1,9 @@
 """From a file or an array to an image."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -38,9 +40,11 @@ def read_image(
     if mask is None:
         return image
     with about_the_mask():
+        mask = mask if isinstance(mask, np.ndarray) else _content(mask, request)
         inside = read_mask(mask, Request(limits, frame, is_mask=True))
+    hashed = mask if isinstance(mask, bytes) else inside.tobytes()
     check_mask_size(inside.shape, image.pixels.shape[:2])
-    return masked(image, inside)
+    return replace(masked(image, inside), mask_sha256=hashlib.sha256(hashed).hexdigest())
 
 
 @contextmanager

@@ -48,7 +48,7 @@ class CostSensitiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
         self.classes_, self.method_, self.rule_ = (
             classes,
             method,
-            DecisionRule(tuple(map(str, classes)), costs),
+            DecisionRule(tuple(map(str, classes)), costs, decision=method.decision),
         )
         return self
 
@@ -59,9 +59,7 @@ class CostSensitiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         rows = self._rows(X)
-        if self.method_.decision == "native":
-            return self.classes_[self.classifier_.native(rows)]
-        return self.classes_[self.rule_.decide(self.classifier_.probabilities(rows)).labels]
+        return self.classes_[self.rule_.apply(self.classifier_, rows).labels]
 
     def _rows(self, X: ArrayLike) -> Features:
         check_is_fitted(self, "classifier_")

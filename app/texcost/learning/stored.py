@@ -20,13 +20,15 @@ def require(sound: bool | np.bool_, fault: str) -> None:
         raise InvalidInput(f"The model's classifier is damaged: {fault}. Export the model again.")
 
 
-def take(arrays: Arrays, name: str, dtype: type[Scalar], shape: tuple[int | None, ...]) -> NDArray[Scalar]:
-    """A private copy of a finite array of this type and shape, where None stands for any length but 0."""
+def take(
+    arrays: Arrays, name: str, dtype: type[Scalar], shape: tuple[int | None, ...], may_be_empty: bool = False
+) -> NDArray[Scalar]:
+    """A private copy of a finite array of this type and shape, where None stands for any length."""
     require(name in arrays, f"the array '{name}' is missing")
     array = np.array(arrays[name], order="C")
     require(array.dtype == dtype, f"'{name}' holds {array.dtype}, not {np.dtype(dtype)}")
     fits = array.ndim == len(shape) and all(want in (None, array.shape[i]) for i, want in enumerate(shape))
-    require(fits and array.size > 0, f"'{name}' has the wrong shape, {array.shape}")
+    require(fits and (may_be_empty or array.size > 0), f"'{name}' has the wrong shape, {array.shape}")
     require((np.abs(array, dtype=np.float64) <= LARGEST).all(), f"'{name}' holds NaN or too large a number")
     return array
 

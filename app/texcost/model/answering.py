@@ -25,7 +25,7 @@ from texcost.imaging.intake import Colour, ImageProfile, intake_notes, learn_int
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.memory import Runner, hold_description, unbudgeted
 from texcost.imaging.reading import read_image
-from texcost.model.answers import Failure, Prediction, Vector, Vectors, require_an_answer
+from texcost.model.answers import Failure, Origin, Prediction, Vector, Vectors, require_an_answer
 from texcost.model.pipeline import Model
 from texcost.model.recipe import MOST_DESCRIPTORS, Recipe
 
@@ -43,7 +43,7 @@ class Submitted:
 @dataclass(frozen=True)
 class _Described:
     features: Features
-    origin: tuple[str | None, str]
+    origin: Origin
 
 
 class FeatureOptions(BaseModel):
@@ -77,7 +77,8 @@ def decide_files(
 
     def describe(file: Submitted) -> _Described:
         sha256, image = read_submitted(file, frame, limits)
-        return _Described(model.recipe.features(image), (file.file, sha256))
+        origin = Origin(file=file.file, sha256=sha256, mask_sha256=image.mask_sha256)
+        return _Described(model.features(image), origin)
 
     def described(file: Submitted) -> _Described | Failure:
         try:

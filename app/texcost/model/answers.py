@@ -11,11 +11,13 @@ from texcost.evaluation.result import Result
 from texcost.imaging.intake import Intake
 
 
-class _Origin(Result):
+class Origin(Result):
     file: str | None
     """The file's name, if it had one."""
     sha256: str | None
     """Of the file's bytes, or of the pixels where an array was given."""
+    mask_sha256: str | None = None
+    """Of the mask's file, or null if the image came with none."""
 
 
 class Decision(Result):
@@ -34,7 +36,7 @@ class Decision(Result):
     """Whether the image lies further from the training images than 99% of held-out ones did."""
 
 
-class Prediction(Decision, _Origin):
+class Prediction(Decision, Origin):
     pass
 
 
@@ -52,6 +54,8 @@ class Predictions(Result):
     request_id: str
     predictions: list[Prediction | Failure]
     """In the order of the files."""
+    notes: tuple[str, ...] = ()
+    """What the request's costs ask for that this model cannot assure."""
 
 
 class Vector(Result):

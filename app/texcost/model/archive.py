@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from texcost.errors import InvalidInput, LimitExceeded, TexcostError
+from texcost.evaluation.copies import SKETCH_BYTES
 from texcost.model.manifest import Manifest
 from texcost.named import explain
 
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 2 << 30
 
 _DOCUMENT = "model.json"
@@ -51,8 +52,9 @@ def unpack(data: bytes, max_bytes: int) -> tuple[Manifest, dict[str, NDArray[Any
                 raise LimitExceeded(
                     f"The model file expands to {size:,} bytes, and TEXCOST_MAX_MODEL_BYTES is {max_bytes:,}."
                 )
-            manifest = _manifest(_read(archive, archive.getinfo(_DOCUMENT), _MOST_DOCUMENT_BYTES))
-            return manifest, {
+            document = _document(_read(archive, archive.getinfo(_DOCUMENT), _MOST_DOCUMENT_BYTES))
+            added_since = {"sketches": np.empty((0, SKETCH_BYTES), np.uint8)} if document.format == 1 else {}
+            return document.model, added_since | {
                 member.filename.removesuffix(".npy"): _array(_read(archive, member, max_bytes))
                 for member in members
                 if member.filename.endswith(".npy")
@@ -83,12 +85,12 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, most: int) -> bytes
         return stream.read(member.file_size)
 
 
-def _manifest(document: bytes) -> Manifest:
-    if (version := _Header.model_validate_json(document).format) != FORMAT:
+def _document(text: bytes) -> _Document:
+    if not 1 <= (version := _Header.model_validate_json(text).format) <= FORMAT:
         raise InvalidInput(
-            f"The model file has format {version}, and this texcost reads {FORMAT}. Upgrade it."
+            f"The model file has format {version}, and this texcost reads up to {FORMAT}. Upgrade it."
         )
-    return _Document.model_validate_json(document).model
+    return _Document.model_validate_json(text)
 
 
 def _array(data: bytes) -> NDArray[Any]:

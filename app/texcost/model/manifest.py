@@ -12,6 +12,11 @@ from texcost.learning.catalogue import AnyMethod
 from texcost.model.recipe import MOST_DESCRIPTORS
 from texcost.model.report import Report
 
+NO_MASK = (
+    "It has no mask, but the model was trained on masked images and would misjudge a whole one. "
+    "Send a mask with it. To have every pixel read, send a mask that is white all over."
+)
+
 
 class Manifest(Result):
     classes: list[str] = Field(min_length=2)
@@ -24,6 +29,10 @@ class Manifest(Result):
     """The bands and the intensity range that images are brought to."""
     usual_side: PositiveInt
     """The median of the training images' shorter sides, and so the size of a map's tiles by default."""
+    needs_mask: bool = False
+    """Whether the training images had masks, so that an image with none is refused."""
+    largest_coverage: float = Field(default=0, ge=0, le=1)
+    """The greatest share of an image that such a mask kept."""
     costs: CostSpec
     """The costs under which the model decides, unless a request gives others."""
     costs_name: str | None
@@ -32,6 +41,10 @@ class Manifest(Result):
     form: str
     """How the classifier's arrays are laid out."""
     report: Report
+
+    def lacks_mask(self, given: bool, coverage: float = 1) -> bool:
+        """Transparent or no-data pixels stand for a mask only if they leave as little as those did."""
+        return self.needs_mask and not given and coverage >= (1 + self.largest_coverage) / 2
 
     def without_file_names(self) -> Self:
         """Paths often hold a patient's name or number."""

@@ -18,6 +18,7 @@ from texcost.costs.min_recall import MAX_RAISE
 from texcost.costs.reading import read_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, about
+from texcost.evaluation.copies import SKETCH_BYTES
 from texcost.evaluation.scores import Outcomes, Scores, outcomes
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
@@ -25,9 +26,9 @@ from texcost.imaging.reading import as_image, opening
 from texcost.learning.familiarity import Familiarity
 from texcost.learning.forms import load_classifier
 from texcost.learning.stored import Arrays, require, take
-from texcost.model.answers import Prediction
+from texcost.model.answers import Origin, Prediction
 from texcost.model.archive import MAX_MODEL_BYTES, unpack
-from texcost.model.manifest import Manifest
+from texcost.model.manifest import NO_MASK, Manifest
 from texcost.model.probe import check_features, require_same
 from texcost.model.recipe import Recipe
 from texcost.model.report import HeldOut
@@ -60,7 +61,8 @@ class Model:
         )
         self._familiarity = Familiarity.load(_section(arrays, "familiarity"), probe.size)
         self.held_out = _load_held_out(_section(arrays, "held_out"), len(self.classes))
-        self.trained_on = take(arrays, "trained_on", np.int64, (None,))
+        self.trained_on = take(arrays, "trained_on", np.int64, (None,), may_be_empty=True)
+        self.sketches = take(arrays, "sketches", np.uint8, (None, SKETCH_BYTES), may_be_empty=True)
         self._own_rule = _stored_rule(manifest, self.held_out)
         check_features(self.recipe, probe)
         stored = take(arrays, "probe/probabilities", np.float64, (1, len(self.classes)))
@@ -87,10 +89,9 @@ class Model:
             with about(file or f"Image {position}"), opening():
                 content = source if file is None else Path(file).read_bytes()
                 image = as_image(content)
-                rows.append(self.recipe.features(image))
-            origins.append(
-                (file, hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else image.digest())
-            )
+                rows.append(self.features(image))
+            sha256 = hashlib.sha256(content).hexdigest() if isinstance(content, bytes) else image.digest()
+            origins.append(Origin(file=file, sha256=sha256, mask_sha256=image.mask_sha256))
             if len(rows) == _BATCH:
                 predictions += self.predict_features(np.array(rows), origins, rule)
                 rows, origins = [], []
@@ -121,6 +122,12 @@ class Model:
         with about(file or "The image"), open_large(image, mask, frame, limits) as opened:
             return map_image(self, opened, plan_grid(self, opened, tile, stride, limits), rule, progress)
 
+    def features(self, image: Image) -> Features:
+        """(features,) of a whole image."""
+        if self.manifest.lacks_mask(image.mask_sha256 is not None, image.coverage):
+            raise InvalidInput(NO_MASK)
+        return self.recipe.features(image)
+
     def rule(self, costs: CostSource) -> DecisionRule:
         """The model's own rule for its own costs, however they are written. Others go by expected cost."""
         rule = decision_rule(_as_spec(costs), self.classes, self.held_out.shares)
@@ -143,15 +150,14 @@ class Model:
         return decisions, self._familiarity.unfamiliar(features)
 
     def predict_features(
-        self, features: Features, origins: Sequence[tuple[str | None, str | None]], rule: DecisionRule | None
+        self, features: Features, origins: Sequence[Origin], rule: DecisionRule | None
     ) -> list[Prediction]:
-        """Decide on rows of features, each with its (file, sha256), under a rule or the model's own."""
+        """Decide on rows of features, under a rule or the model's own."""
         decisions, unfamiliar = self.decide(features, rule)
         labels, review = decisions.labels, decisions.review
         return [
             Prediction(
-                file=file,
-                sha256=sha256,
+                **vars(origin),
                 label=self.classes[labels[row]],
                 likeliest=self.classes[decisions.likeliest[row]],
                 expected_cost=decisions.expected_costs[row, labels[row]],
@@ -160,7 +166,7 @@ class Model:
                 review=bool(review[row]),
                 unfamiliar=bool(unfamiliar[row]),
             )
-            for row, (file, sha256) in enumerate(origins)
+            for row, origin in enumerate(origins)
         ]
 
     def outcomes(self, features: Features, truth: Ints, groups: Ints, rule: DecisionRule) -> Outcomes:

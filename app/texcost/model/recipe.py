@@ -50,6 +50,10 @@ class Recipe(BaseModel):
     def check(self, profiles: Mapping[str, ImageProfile]) -> None:
         """Refuse, without decoding anything, what cannot be computed for these images, given by file name."""
         name, smallest = min(profiles.items(), key=lambda item: _side(item[1]))
+        if self.intake.crop and self.intake.crop < (least := self.least_size()):
+            raise InvalidInput(
+                f"crop is {self.intake.crop}, but the descriptors need at least {least} pixels."
+            )
         for descriptor in self.descriptors:
             descriptor.check()
             if _side(smallest) < (least := descriptor.least_size()):
@@ -63,22 +67,34 @@ class Recipe(BaseModel):
 def cache_key(intake: Intake, descriptor: Descriptor) -> str:
     """What, besides the pixels and the mask, decides a descriptor's vector."""
     conversion = intake.model_dump_json(include={"bands", "depth", "intensity_range"})
+    conversion += f" crop {intake.crop}" if intake.crop else ""
     text = f"{conversion} {descriptor.model_dump_json()} {descriptor.version}"
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def resolve_descriptors(
-    method: Method, asked: Sequence[Descriptor], bands: int, profiles: Mapping[str, ImageProfile]
+    method: Method, asked: Sequence[Descriptor], intake: Intake, profiles: Mapping[str, ImageProfile]
 ) -> tuple[Descriptor, ...]:
     """The descriptors asked for, or the method's own. `pretrained` by itself joins those of `auto`."""
-    if method.name == "auto" and all(descriptor.name == "pretrained" for descriptor in asked):
-        sides = [_side(profile) for profile in profiles.values()]
-        return (*auto_descriptors(bands, min(sides), usual_side(profiles)), *asked)
+    if chooses_descriptors(method, asked):
+        usual = usual_side(profiles, intake.crop)
+        return (*auto_descriptors(intake.bands, min(usual, *map(_side, profiles.values())), usual), *asked)
     return tuple(dict.fromkeys(asked)) or (Lbp(),)
 
 
-def usual_side(profiles: Mapping[str, ImageProfile]) -> int:
-    return median_low(map(_side, profiles.values()))
+def chooses_descriptors(method: Method, asked: Sequence[Descriptor]) -> bool:
+    return method.name == "auto" and all(descriptor.name == "pretrained" for descriptor in asked)
+
+
+def least_usual_side(profiles: Mapping[str, ImageProfile], crop: int | None) -> int:
+    """The side below which one image would make `auto` drop a scale that the usual image has."""
+    usual = usual_side(profiles, crop)
+    return max(descriptor.least_size() for descriptor in auto_descriptors(1, usual, usual))
+
+
+def usual_side(profiles: Mapping[str, ImageProfile], crop: int | None) -> int:
+    median = median_low(map(_side, profiles.values()))
+    return min(median, crop or median)
 
 
 def _side(profile: ImageProfile) -> int:

@@ -13,7 +13,7 @@ from texcost.evaluation.result import Result
 from texcost.evaluation.scores import Outcomes, Scores, outcomes, score
 from texcost.learning.training import Member, Search
 
-Grouping = Literal["given", "inferred", "none"]
+Grouping = Literal["given", "partial", "inferred", "none"]
 
 
 class Mistake(Result):
@@ -36,14 +36,34 @@ class MinRecall(Result):
     """How much that added to the mean held-out cost."""
 
 
+class LeftOut(Result):
+    """Images that would have flattered a model's scores."""
+
+    trained_on: int
+    """Images that one of the models was trained on."""
+    same_group: int
+    """Other images from the groups that one of the models was trained on."""
+    near_copies: int = 0
+    """Other images that are recompressed, resized or re-exposed copies of a training image."""
+
+
+class Tested(Scores):
+    split: str
+    left_out: LeftOut
+
+
 class Report(Result):
     images: int
     """How many images the model was trained on."""
     class_counts: dict[str, int]
     grouping: Grouping
     """Where the groups came from that kept related images on one side of every fold."""
+    grouped_share: float | None = None
+    """The share of the images that were given a group, or null if 0.1.0 trained the model."""
     held_out: Scores | None
     """How the model's decisions did on images held out of training, or null if none could be held out."""
+    test: Tested | None = None
+    """How they did on the test side of the split, or null if there was none."""
     min_recall: MinRecall | None
     costliest_mistakes: list[Mistake]
     members: list[Member]

@@ -22,6 +22,7 @@ from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.memory import hold_window
 from texcost.imaging.reading import masked
 from texcost.model.grid import Grid
+from texcost.model.manifest import NO_MASK
 from texcost.model.pipeline import Model
 from texcost.model.tile_map import TileMap, answer_type
 
@@ -73,6 +74,10 @@ def plan_grid(
             f"tile is {side}, but the model's descriptors need at least {least} pixels. "
             f"It was trained on images of {model.manifest.usual_side}."
         )
+    if side > (crop := model.recipe.intake.crop or side):
+        raise InvalidInput(f"tile is {side}, but the model reads only the central {crop} pixels of each.")
+    if model.manifest.lacks_mask(given=image.read_mask is not None):
+        raise InvalidInput(NO_MASK)
     if side > min(height, width):
         raise InvalidInput(
             f"It is {width} x {height} pixels, which holds no tile of {side} x {side}. "
@@ -172,9 +177,7 @@ def map_piece(model: Model, image: LargeImage, grid: Grid, piece: Window, rule: 
                 if inside is not None:
                     tile = masked(tile, inside[window.within(reach)])
                 rows.append(model.recipe.features(tile))
-                coverage[number] = (
-                    1.0 if tile.mask is None else int(np.count_nonzero(tile.mask)) / tile.mask.size
-                )
+                coverage[number] = tile.coverage
             except NothingInside:
                 pass
             except InvalidInput as error:

@@ -10,11 +10,13 @@ from texcost.arrays import Bools, Features, Floats, Ints
 from texcost.costs.min_recall import check_targets
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput
+from texcost.evaluation.copies import sketches
 from texcost.evaluation.grouping import infer_groups
+from texcost.labels import label_key
 from texcost.learning.familiarity import learn_familiarity
 from texcost.learning.method import Method
+from texcost.learning.stored import Arrays
 from texcost.learning.training import Progress, TrainingSet, growing_costs
-from texcost.model.archive import pack
 from texcost.model.manifest import Manifest
 from texcost.model.pool import families_of
 from texcost.model.probe import probe_features
@@ -36,6 +38,10 @@ class Examples:
     def classes(self) -> list[str]:
         return sorted(set(self.labels))
 
+    @property
+    def grouped_share(self) -> float:
+        return 1 - self.groups.count(None) / len(self.groups)
+
     def label_numbers(self, classes: Sequence[str]) -> Ints:
         number = {label: index for index, label in enumerate(classes)}
         return np.array([number[label] for label in self.labels], np.int64)
@@ -43,14 +49,14 @@ class Examples:
     def group_numbers(self, thumbnails: Features | None) -> tuple[Ints, Grouping]:
         """The given groups. With thumbnails, images that have none are joined to their near-duplicates."""
         first: dict[str | int, int] = {}
-        keys = (row if group is None else group for row, group in enumerate(self.groups))
+        keys = (row if group is None else label_key(group) for row, group in enumerate(self.groups))
         numbers = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.int64)
         loose = np.flatnonzero([group is None for group in self.groups])
         if thumbnails is not None and len(loose):
             inferred = infer_groups(thumbnails[loose], self.label_numbers(self.classes)[loose])
             numbers[loose] = len(numbers) + np.unique(inferred, return_inverse=True)[1]
         if len(loose) < len(numbers):
-            return numbers, "given"
+            return numbers, "partial" if len(loose) else "given"
         return numbers, "inferred" if len(np.unique(numbers)) < len(numbers) else "none"
 
 
@@ -66,6 +72,9 @@ class Plan:
     usual_side: int
     costs_name: str | None = None
     notes: list[str] = field(default_factory=list)
+    infer_groups: bool = True
+    largest_coverage: float | None = None
+    """The greatest share of an image that a mask keeps, or None if the model will need no masks."""
 
     def __post_init__(self) -> None:
         growing_costs(self.costs.matrix_for(self.examples.classes))
@@ -83,6 +92,13 @@ def check_classes(labels: Sequence[str], notes: Sequence[str]) -> None:
     counts, left_out = Counter(labels), "".join(f" {note}" for note in notes)
     if len(counts) < 2:
         raise InvalidInput(f"The only class is '{labels[0]}'. Add images of another class.{left_out}")
+    spellings: dict[str, str] = {}
+    for label in counts:
+        if (other := spellings.setdefault(label_key(label), label)) != label:
+            raise InvalidInput(
+                f"The classes '{other}' and '{label}' differ only in spelling, so costs would miss one of "
+                "them. Upload a label table, by itself, that gives their images one label or two unlike ones."
+            )
     if lone := sorted(label for label, count in counts.items() if count < 2):
         raise InvalidInput(
             f"Only one training image has the label {_listed(lone)}, and a class needs at least two. "
@@ -112,11 +128,11 @@ def held_out_of(training: TrainingSet, probabilities: Floats) -> tuple[HeldOut, 
 
 
 def train(
-    plan: Plan, features: Features, thumbnails: Features | None, progress: Progress
-) -> tuple[Manifest, bytes]:
-    """The whole manifest, and the model's file. `features` has a row for each example."""
+    plan: Plan, features: Features, thumbnails: Features, progress: Progress
+) -> tuple[Manifest, Arrays]:
+    """`features` and `thumbnails` have a row for each example."""
     examples, recipe, classes = plan.examples, plan.recipe, plan.examples.classes
-    groups, grouping = examples.group_numbers(thumbnails)
+    groups, grouping = examples.group_numbers(thumbnails if plan.infer_groups else None)
     labels = examples.label_numbers(classes)
     training = training_set(recipe, features, labels, groups, plan.costs, classes, plan.seed)
     fit = plan.method.fit(training, progress)
@@ -137,6 +153,8 @@ def train(
         descriptor_versions=[descriptor.version for descriptor in recipe.descriptors],
         intake=recipe.intake,
         usual_side=plan.usual_side,
+        needs_mask=plan.largest_coverage is not None,
+        largest_coverage=plan.largest_coverage or 0,
         costs=plan.costs,
         costs_name=plan.costs_name,
         seed=plan.seed,
@@ -145,6 +163,7 @@ def train(
             images=len(labels),
             class_counts=dict(zip(classes, np.bincount(labels).tolist(), strict=True)),
             grouping=grouping,
+            grouped_share=examples.grouped_share,
             held_out=held_out.scores(rule, votes),
             min_recall=held_out.min_recall(rule),
             costliest_mistakes=mistakes,
@@ -163,8 +182,8 @@ def train(
     arrays = {
         f"{section}/{name}": array for section, named in sections.items() for name, array in named.items()
     }
-    arrays["trained_on"] = np.unique(fingerprints(examples.digests, examples.groups))
-    return manifest, pack(manifest.without_file_names(), arrays)
+    arrays |= {"trained_on": np.unique(fingerprints(examples.digests)), "sketches": sketches(thumbnails)}
+    return manifest, arrays
 
 
 def _unestimated(classes: list[str], held_out: HeldOut) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from texcost.errors import InvalidInput
-from texcost.imaging.formats.catalogue import format_of, naming_damage
+from texcost.imaging.formats.catalogue import format_of, jpeg_step, naming_damage
 from texcost.imaging.formats.request import Request
 from texcost.imaging.intake import profile
 from texcost.imaging.layout import LabelledFile
@@ -63,7 +63,14 @@ def _decode(frame: int | None, secret: bytes, settings: Settings, file: Labelled
     mask_blob = None
     if mask is not None:
         contents[mask_blob := key_of(mask)] = mask
-    facts = image.digest(), blob, mask_blob, frame, file.entry.path, profile(image).model_dump_json()
+    facts = (
+        image.digest(),
+        blob,
+        mask_blob,
+        frame,
+        file.entry.path,
+        profile(image, jpeg_step(data)).model_dump_json(),
+    )
     group = file.group or (patient and patient_group(patient))
     stored = StoredImage(*facts, file.label, group, (), file.splits, 0, sent, sent_mask)
     return Decoded(stored, contents)

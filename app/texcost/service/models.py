@@ -1,22 +1,26 @@
 """Model versions: listing, promoting, deleting, importing and exporting them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 from sqlalchemy import Connection
 
-from texcost.errors import Conflict
+from texcost.errors import Conflict, NotFound
+from texcost.model.archive import pack, unpack
 from texcost.model.manifest import Manifest
 from texcost.model.pipeline import Model
+from texcost.model.provenance import fingerprints
 from texcost.service import costs, erasure
 from texcost.service.core import Service
-from texcost.service.costs import CostChoice
+from texcost.service.costs import ChosenCosts, CostChoice
 from texcost.service.keys import Caller
 from texcost.service.replies import Promotion, Published, Rescored, Version, VersionSummary
 from texcost.service.vocabulary import Page, Paging, Request, split_reference
-from texcost.storage import versions
+from texcost.storage import datasets, versions
 from texcost.storage.blobs import key_of
 from texcost.storage.database import Record
 from texcost.storage.scrubbing import request_scrub
@@ -54,6 +58,21 @@ def load(service: Service, reference: str) -> Loaded:
     with service.database.read() as connection:
         name, version, blob = versions.find_model(connection, *split_reference(reference))
     return Loaded(name, version, blob, service.model_in(blob))
+
+
+def live_costs(service: Service, name: str) -> tuple[ChosenCosts, str] | None:
+    """The live version's costs, at the newest version of their name, and its reference."""
+    try:
+        with service.database.read() as connection:
+            row = versions.model_details(connection, name, None)
+    except NotFound:
+        return None
+    manifest, newest = Manifest.model_validate_json(row.manifest), None
+    # An imported model's costs were named on another server.
+    if manifest.costs_name and row.job_id:
+        with suppress(NotFound):
+            newest = costs.choose(service, split_reference(manifest.costs_name)[0])
+    return newest or ChosenCosts(spec=manifest.costs, name=None), f"{name}@{row.version}"
 
 
 def get(service: Service, reference: str, caller: Caller) -> ModelDetails:
@@ -106,16 +125,24 @@ def rescore(service: Service, reference: str, request: RescoreRequest) -> Rescor
     """How the held-out images would be decided under other costs."""
     model, chosen = load(service, reference).model, costs.choose(service, request.costs)
     assert chosen is not None
-    return Rescored(
-        held_out=model.held_out.scores(model.rule(chosen.spec)), dearest_mistake=chosen.spec.dearest_mistake()
-    )
+    return Rescored(held_out=model.rescore(chosen.spec), dearest_mistake=chosen.spec.dearest_mistake())
 
 
 def export(service: Service, reference: str) -> tuple[str, Iterator[bytes]]:
     """A file name, and the file."""
     with service.database.read() as connection:
-        name, version, blob = versions.find_model(connection, *split_reference(reference))
-    return f"{name}-{version}.texcost", service.blobs.stream(blob)
+        row = versions.model_details(connection, *split_reference(reference))
+        may_name_groups = versions.trained_groups(connection, row.blob) is None
+    file_name = f"{row.name}-{row.version}.texcost"
+    if may_name_groups:
+        manifest, arrays = unpack(service.blobs.get(row.blob), service.settings.max_model_bytes)
+        if len(arrays["trained_on"]) > manifest.report.images:
+            # Format 1 mixed the groups' hashes with the images'. Only those known to be an image's stay.
+            with service.database.read() as connection:
+                known = fingerprints(datasets.all_digests(connection))
+            arrays["trained_on"] = np.intersect1d(arrays["trained_on"], known)
+            return file_name, iter([pack(manifest, arrays)])
+    return file_name, service.blobs.stream(row.blob)
 
 
 def import_file(service: Service, name: str, data: bytes, make_live: bool, caller: Caller) -> Published:
@@ -125,7 +152,13 @@ def import_file(service: Service, name: str, data: bytes, make_live: bool, calle
 
 
 def publish(
-    connection: Connection, name: str, manifest: Manifest, blob: str, make_live: bool, by: str, **origin: str
+    connection: Connection,
+    name: str,
+    manifest: Manifest,
+    blob: str,
+    make_live: bool,
+    by: str,
+    **origin: object,
 ) -> Published:
     """Add a version. The first goes live, and a later one only when asked."""
     scores = manifest.report.held_out

@@ -39,6 +39,7 @@ def predict(
         costs=chosen.name if chosen else model.manifest.costs_name,
         request_id=request_id,
         predictions=answers,
+        notes=rule.notes if rule else (),
     )
 
 

@@ -9,7 +9,7 @@ from texcost.evaluation.scores import Scores
 from texcost.evaluation.significance import CostDifference
 from texcost.imaging.intake import Intake
 from texcost.imaging.uploads import Skipped
-from texcost.model.report import Grouping
+from texcost.model.report import Grouping, LeftOut, Tested
 from texcost.model.tile_map import FailedTile, Summary, Tile
 from texcost.service.vocabulary import Created, Reply
 
@@ -169,6 +169,14 @@ class Trained(Published):
     cost_interval: tuple[float, float] | None
     accuracy: float | None
     grouping: Grouping
+    grouped_share: float | None = None
+    """The share of the training images that were given a group."""
+    costs: str | None = None
+    """The stored cost matrix and its version, or null if the costs had no name."""
+    split: str | None = None
+    """The split whose test side was kept out of training."""
+    test: Tested | None = None
+    """The scores on that test side."""
     notes: list[str]
 
 
@@ -224,13 +232,6 @@ class Difference(CostDifference):
     """The cheaper model, or null where chance could explain the difference."""
 
 
-class LeftOut(Reply):
-    trained_on: int
-    """Images that one of the models was trained on."""
-    same_group: int
-    """Other images from the groups that one of the models was trained on."""
-
-
 class Evaluation(Reply):
     images: int
     left_out: LeftOut
@@ -243,6 +244,10 @@ class Evaluation(Reply):
 class Compared(Comparison):
     costs: str | None
     grouping: Grouping
+    grouped_share: float | None = None
+    """The share of the images that were given a group."""
+    near_copies: dict[str, int] | None = None
+    """For each of the dataset's own splits, the test images left out as copies of training images."""
     notes: list[str]
 
 
@@ -260,6 +265,8 @@ class Mapped(Provenance):
     summary: Summary
     tiles: list[Tile | FailedTile] | None
     """Null where there are too many. `map.json` always has them."""
+    notes: tuple[str, ...] = ()
+    """What the request's costs ask for that this model cannot assure."""
 
 
 class CostGrid(Reply):

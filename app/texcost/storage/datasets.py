@@ -166,6 +166,10 @@ def by_digest(connection: Connection, dataset_id: int, digests: Collection[str])
     }
 
 
+def all_digests(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(images.c.digest)).all()
+
+
 def paths(connection: Connection, dataset_id: int) -> list[tuple[str, str]]:
     """Every (path, digest) that was uploaded."""
     own = select(images.c.file, images.c.digest).where(images.c.dataset_id == dataset_id)

@@ -54,6 +54,12 @@ def details(connection: Connection, job_id: str) -> str:
     return str(connection.scalar(select(jobs.c.details).where(jobs.c.id == job_id)))
 
 
+def unfinished_details(connection: Connection, kind: str, subject: str) -> Sequence[str]:
+    """Oldest first."""
+    query = select(jobs.c.details).filter_by(kind=kind, subject=subject).where(_is_unfinished)
+    return connection.scalars(query.order_by(jobs.c.created_at)).all()
+
+
 def state(connection: Connection, job_id: str) -> str | None:
     found: str | None = connection.scalar(select(jobs.c.state).where(jobs.c.id == job_id))
     return found

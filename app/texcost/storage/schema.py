@@ -140,7 +140,7 @@ models = Table(
     *_creation(),
     Column("manifest", Text, nullable=False),
     # Hashes of the training groups' names. Names can be guessed from those, so the model's file has none.
-    Column("trained_groups", LargeBinary),
+    Column("trained_groups", JSON(none_as_null=True)),
 )
 
 # A model's last promotion names its live version.

@@ -17,7 +17,7 @@ _LIVE = (
     .scalar_subquery()
 )
 _MODELS = select(
-    *(column for column in models.c if column is not models.c.manifest),
+    *(column for column in models.c if column.name not in ("manifest", "trained_groups")),
     (models.c.version == _LIVE).label("live"),
 ).order_by(models.c.name, models.c.version)
 
@@ -100,6 +100,13 @@ def model_details(connection: Connection, name: str, version: int | None) -> Rec
     if row is None:
         raise _missing("model", name, version, "Train or import one, and wait for its job to succeed.")
     return row
+
+
+def trained_groups(connection: Connection, blob: str) -> list[int] | None:
+    """The fingerprints of a model file's training groups, or None unless this server recorded them."""
+    query = select(models.c.trained_groups).where(models.c.blob == blob, models.c.trained_groups.is_not(None))
+    found = connection.scalars(query).all()
+    return [each for groups in found for each in groups] if found else None
 
 
 def model_versions(connection: Connection, name: str) -> Sequence[Record]:

@@ -16,7 +16,7 @@ from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
-_JFIF, _EXIF, _ADOBE, _SCAN, _JPEG_LS = 0xE0, 0xE1, 0xEE, 0xDA, 0xF7
+_JFIF, _EXIF, _ADOBE, _TABLES, _SCAN, _JPEG_LS = 0xE0, 0xE1, 0xEE, 0xDB, 0xDA, 0xF7
 _LOSSLESS = {0xC3, 0xC7, 0xCB, 0xCF, _JPEG_LS}
 _FRAMES = {0xC0, 0xC1, 0xC2, 0xC5, 0xC6, 0xC9, 0xCA, 0xCD, 0xCE} | _LOSSLESS
 _HARMLESS = re.compile("extraneous bytes|JFIF revision|Invalid SOS parameters|Adobe color transform")
@@ -32,6 +32,8 @@ class Header:
     bands: int
     names_colour_space: bool
     exif: bytes
+    step: float
+    """The mean of the first quantisation table, or 0 if there is none. The larger, the more is lost."""
 
     @property
     def lossless(self) -> bool:
@@ -55,7 +57,7 @@ def decode(data: bytes, request: Request) -> Image:
 
 
 def read_header(data: bytes) -> Header:
-    place, frame, named, tags = 2, None, False, b""
+    place, frame, named, tags, step = 2, None, False, b"", 0.0
     while found := _MARKER.search(data, place):
         marker, start = data[found.end() - 1], found.end() + 2
         place = found.end() + max(2, int.from_bytes(data[found.end() : start]))
@@ -64,6 +66,8 @@ def read_header(data: bytes) -> Header:
             named |= data[start + 6 : place : 3] == b"RGB"
         elif marker == _EXIF and not tags and data.startswith(b"Exif\0\0", start):
             tags = data[start:place]
+        elif marker == _TABLES and not step and place - start > 64:
+            step = sum(data[start + 1 : start + 65]) / 64
         elif marker in (_JFIF, _ADOBE):
             # The decoder ignores a shortened segment, which slide scanners write.
             named |= data.startswith((b"JFIF", b"Adobe"), start) and place - start >= 12
@@ -72,7 +76,7 @@ def read_header(data: bytes) -> Header:
             if frame is None or data.rfind(b"\xff\xd9", place) < 0:
                 break
             process, bits, rows, columns, bands = frame
-            return Header(process, bits, rows, columns, bands, named, tags)
+            return Header(process, bits, rows, columns, bands, named, tags, step)
     raise ValueError("it ends before the image does")
 
 

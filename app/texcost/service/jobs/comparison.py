@@ -2,28 +2,28 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
-from texcost.arrays import Features, Ints
+from texcost.arrays import Bools, Bytes, Features, Ints
 from texcost.costs.spec import CostSpec
-from texcost.errors import LimitExceeded, about
+from texcost.errors import InvalidInput, LimitExceeded, about
 from texcost.evaluation.comparison import Cell, compare, comparison_markdown, comparison_rows
+from texcost.evaluation.copies import near_copies, sketches
 from texcost.evaluation.protocols import Protocol, Split, make_splits
 from texcost.evaluation.scores import Outcomes
 from texcost.imaging.intake import intake_notes
 from texcost.learning.catalogue import AnyMethod
 from texcost.learning.method import Method
 from texcost.learning.training import growing_costs
-from texcost.model.recipe import Recipe, resolve_descriptors
+from texcost.model.recipe import Recipe, chooses_descriptors, resolve_descriptors
 from texcost.model.report import Grouping
-from texcost.model.training import check_classes
 from texcost.model.trial import run_trial
 from texcost.named import Named
 from texcost.service import costs
@@ -32,14 +32,13 @@ from texcost.service.costs import ChosenCosts
 from texcost.service.jobs import ledger
 from texcost.service.jobs.extraction import (
     feature_matrix,
-    needs_thumbnails,
     then_with_features,
     thumbnail_matrix,
 )
 from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
-from texcost.service.jobs.selection import Selection, current
+from texcost.service.jobs.selection import Selection, current, split_names
 from texcost.service.replies import Compared, Job
 from texcost.storage.datasets import StoredImage
 from texcost.tables import write_csv
@@ -73,14 +72,21 @@ class _Plan:
     def recipes(self) -> list[Recipe]:
         return [recipe for _, recipe in self.entries.values()]
 
-    def splits(self, groups: Ints) -> list[Split]:
-        images, request = self.selection.images, self.details.request
-        named = {
+    @property
+    def own_splits(self) -> dict[str, Split]:
+        images = self.selection.images
+        return {
             name: Split(
                 name, *(np.array([i.splits.get(name) == side for i in images]) for side in ("train", "test"))
             )
-            for name in sorted({name for image in images for name in image.splits})
+            for name in split_names(images)
         }
+
+    def splits(self, groups: Ints, copies: Iterable[Bools] = ()) -> list[Split]:
+        """`copies` says, for each of the dataset's own splits, which rows are not to be tested."""
+        named, request = self.own_splits, self.details.request
+        for own, copied in zip(list(named.values()), copies, strict=False):
+            named[own.name] = replace(own, test=own.test & ~copied)
         return make_splits(
             request.protocol, self.labels, groups, named, request.seed, self.selection.examples.classes
         )
@@ -106,16 +112,23 @@ def submit(service: Service, request: ComparisonRequest, origin: Origin) -> Job:
 
 def prepare(job: Running) -> Next:
     plan = _resume(job)
-    thumbnails = needs_thumbnails(plan.selection, _infers_groups(plan))
+    thumbnails = plan.details.request.infer_groups
     return then_with_features(job, plan.selection, plan.recipes, call("comparison.split"), thumbnails)
 
 
 def split(job: Running) -> Next:
     plan = _resume(job)
-    thumbnails = thumbnail_matrix(job, plan.selection, plan.recipes[0].intake, _infers_groups(plan))
+    request, copies = plan.details.request, []
+    thumbnails = (
+        thumbnail_matrix(job, plan.selection, plan.recipes[0].intake) if request.infer_groups else None
+    )
+    if request.protocol.name == "splits" and thumbnails is not None:
+        # A dataset's own splits are a published fact, which a guess at groups must not veto.
+        sketched, thumbnails = sketches(thumbnails), None
+        copies = [_copies(own, sketched) for own in plan.own_splits.values()]
     groups, grouping = plan.selection.examples.group_numbers(thumbnails)
-    job.keep({"groups": _saved(groups=groups)})
-    cells = product(range(len(plan.entries)), range(len(plan.splits(groups))))
+    job.keep({"groups": _saved(groups=groups, copies=np.array(copies, bool))})
+    cells = product(range(len(plan.entries)), range(len(plan.splits(groups, copies))))
     tasks = [call("comparison.cell", entry=entry, number=number) for entry, number in cells]
     then = call("comparison.summary", grouping=grouping)
     return {"tasks": tasks, "stage": "training", "span": (0.5, 0.98), "then": then}
@@ -152,7 +165,20 @@ def summarise(job: Running, grouping: Grouping) -> None:
     comparison = compare(cells, five_by_two=request.protocol.five_by_two, seed=request.seed)
     notes = [*plan.selection.notes, *intake_notes(plan.selection.profiles, plan.recipes[0].intake)]
     name = plan.details.costs and plan.details.costs.name
-    result = Compared(**dict(comparison), costs=name, grouping=grouping, notes=notes)
+    own = plan.own_splits if request.protocol.name == "splits" else {}
+    copies = {each.name: int(own[each.name].test.sum() - each.test.sum()) for each in splits if own}
+    if any(copies.values()):
+        notes.append(
+            f"Left out {sum(copies.values())} test image(s) that are near-copies of training images."
+        )
+    result = Compared(
+        **dict(comparison),
+        costs=name,
+        grouping=grouping,
+        grouped_share=plan.selection.examples.grouped_share,
+        near_copies=copies,
+        notes=[*notes, *plan.selection.group_notes],
+    )
     files = {
         "comparison.json": result.model_dump_json(),
         "comparison.csv": write_csv(comparison_rows(comparison)),
@@ -173,12 +199,13 @@ def _prediction_rows(plan: _Plan, cells: list[Cell], splits: int) -> Iterator[Se
 
 
 def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) -> _Plan:
-    request, selection = details.request, Selection.labelled(images)
-    check_classes(selection.examples.labels, selection.notes)
+    request = details.request
+    choosing = any(starmap(chooses_descriptors, product(request.methods, request.descriptors)))
+    selection = request.training_images(Selection.labelled(images), choosing)
     intake, entries = request.intake(selection), {}
     for asked, method in product(request.descriptors, request.methods):
         recipe = Recipe(
-            intake=intake, descriptors=resolve_descriptors(method, asked, intake.bands, selection.profiles)
+            intake=intake, descriptors=resolve_descriptors(method, asked, intake, selection.profiles)
         )
         selection.check(recipe, service.settings)
         method.check(len(recipe.names()))
@@ -186,9 +213,16 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     return _Plan(details, selection, selection.examples.label_numbers(selection.examples.classes), entries)
 
 
-def _infers_groups(plan: _Plan) -> bool:
-    """A dataset's own splits are a published fact, which a guess at groups must not veto."""
-    return plan.details.request.infer_groups and plan.details.request.protocol.name != "splits"
+def _copies(split: Split, sketched: Bytes) -> Bools:
+    """(rows,), true for the test images that are near-copies of training images."""
+    copied = split.test.copy()
+    copied[split.test] = near_copies(sketched[split.test], sketched[split.train])
+    if copied.any() and copied.sum() == split.test.sum():
+        raise InvalidInput(
+            f"Every test image of the split '{split.name}' is a near-copy of a training image. "
+            'To score them anyway, add "infer_groups": false.'
+        )
+    return copied
 
 
 def _title(choice: Named) -> str:
@@ -206,8 +240,8 @@ def _resume(job: Running) -> _Plan:
 
 @lru_cache(maxsize=1)
 def _splits(job: Running) -> tuple[Ints, list[Split]]:
-    groups = _loaded(job, "groups")["groups"]
-    return groups, _resume(job).splits(groups)
+    saved = _loaded(job, "groups")
+    return saved["groups"], _resume(job).splits(saved["groups"], saved.get("copies", ()))
 
 
 @lru_cache(maxsize=1)

@@ -12,6 +12,7 @@ from texcost.descriptors.base import Descriptor
 from texcost.descriptors.catalogue import DESCRIPTORS
 from texcost.descriptors.extraction import extract
 from texcost.descriptors.thumbnail import Thumbnail
+from texcost.errors import InvalidInput
 from texcost.imaging.image import Image
 from texcost.imaging.intake import Intake
 from texcost.model.recipe import Recipe, cache_key
@@ -35,6 +36,7 @@ class Wanted(BaseModel):
 
     intake: Intake
     options: list[dict[str, Any]]
+    required: bool = True
 
     @property
     def descriptors(self) -> dict[str, Descriptor]:
@@ -45,19 +47,33 @@ class Wanted(BaseModel):
 
 
 def then_with_features(
-    job: Running, selection: Selection, recipes: Sequence[Recipe], then: Call, thumbnails: bool = False
+    job: Running,
+    selection: Selection,
+    recipes: Sequence[Recipe],
+    then: Call,
+    thumbnails: bool = False,
+    optional: Selection | None = None,
 ) -> Next:
-    """Compute whichever features of the recipes are not cached, and then go on."""
+    """Compute whichever features of the recipes are not cached, and then go on.
+
+    An image of `optional` that does not suit the recipes gets no features, and does not fail the job.
+    """
     by_intake: dict[Intake, list[Descriptor]] = {}
     for recipe in recipes:
         by_intake.setdefault(recipe.intake, [Thumbnail()] if thumbnails else []).extend(recipe.descriptors)
     tasks = [
         task
         for intake, descriptors in by_intake.items()
+        for images, required in ((selection, True), (optional, False))
+        if images is not None
         for task in _shards(
             job,
-            selection,
-            Wanted(intake=intake, options=[each.model_dump(mode="json") for each in descriptors]),
+            images,
+            Wanted(
+                intake=intake,
+                options=[each.model_dump(mode="json") for each in descriptors],
+                required=required,
+            ),
         )
     ]
     return {"tasks": tasks, "stage": "features", "span": (0, 0.5), "then": then}
@@ -94,7 +110,12 @@ def extract_shard(job: Running, wanted: dict[str, Any], ids: list[int]) -> None:
 
     def rows_of(stored: StoredImage, image: Image) -> list[tuple[str, str, bytes]]:
         keys = lacking[stored.id]
-        found = extract(plan.intake.conform(image), [descriptors[key] for key in keys])
+        try:
+            found = extract(plan.intake.conform(image), [descriptors[key] for key in keys])
+        except InvalidInput:
+            if plan.required:
+                raise
+            return []
         return [(stored.digest, key, v.astype("<f4").tobytes()) for key, v in zip(keys, found, strict=True)]
 
     images = [image for image in images if lacking[image.id]]
@@ -122,13 +143,12 @@ def feature_matrix(
     return matrix
 
 
-def needs_thumbnails(selection: Selection, infer_groups: bool) -> bool:
-    return infer_groups and None in selection.examples.groups
-
-
-def thumbnail_matrix(
-    job: Running, selection: Selection, intake: Intake, infer_groups: bool
-) -> Features | None:
-    if not needs_thumbnails(selection, infer_groups):
-        return None
+def thumbnail_matrix(job: Running, selection: Selection, intake: Intake) -> Features:
     return feature_matrix(job, selection.examples.digests, intake, [Thumbnail()])
+
+
+def has_features(job: Running, selection: Selection, recipe: Recipe) -> list[bool]:
+    keys = [cache_key(recipe.intake, each) for each in (Thumbnail(), *recipe.descriptors)]
+    with job.service.database.read() as connection:
+        cached = features.cached(connection, selection.examples.digests, keys)
+    return [all((digest, key) in cached for key in keys) for digest in selection.examples.digests]

@@ -158,9 +158,9 @@ def write(job: Running) -> None:
         written = {name: stack.enter_context(TemporaryFile()) for name in found.writers}
         for name, write_to in found.writers.items():
             write_to(written[name])
-        job.keep(
-            written, Mapped(**dict(provenance), summary=found.summary, tiles=found.tiles if few else None)
-        )
+        notes = model.rule(details.costs.spec).notes if details.costs else ()
+        tiles = found.tiles if few else None
+        job.keep(written, Mapped(**dict(provenance), summary=found.summary, tiles=tiles, notes=notes))
 
 
 def _part_name(place: int) -> str:

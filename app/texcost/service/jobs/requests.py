@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field
 
 from texcost.descriptors.catalogue import AnyDescriptor
 from texcost.imaging.intake import Colour, Intake, learn_intake
-from texcost.model.recipe import MOST_DESCRIPTORS
+from texcost.model.recipe import MOST_DESCRIPTORS, least_usual_side
+from texcost.model.shortcuts import Shortcut, refuse_shortcuts
+from texcost.model.training import check_classes
 from texcost.service.costs import CostChoice
 from texcost.service.jobs.selection import Selection
 from texcost.service.vocabulary import Name, Request, Seed
@@ -30,7 +32,8 @@ class IntakeRequest(Request):
     """The values that become 0 and 255. Without it, one range is learnt for images deeper than 8 bits."""
 
     def intake(self, selection: Selection) -> Intake:
-        return learn_intake(selection.profiles, self.colour, self.intensity_range)
+        colour = "colour" if self.colour == "auto" and selection.stray_gray() else self.colour
+        return learn_intake(selection.profiles, colour, self.intensity_range)
 
 
 class LearningRequest(IntakeRequest):
@@ -40,3 +43,26 @@ class LearningRequest(IntakeRequest):
     seed: Seed = 0
     infer_groups: bool = True
     """Whether images with no group are grouped with their near-duplicates, to keep the estimates honest."""
+    crop: int | None = Field(default=None, ge=1, lt=2**31)
+    """Read only a central square of this many pixels in every image, in prediction too."""
+    allow_shortcuts: list[Shortcut] = Field(default=[], max_length=3)
+    """Train even though these alone give the class away, because they will in new images too."""
+
+    def intake(self, selection: Selection) -> Intake:
+        return super().intake(selection).model_copy(update={"crop": self.crop})
+
+    def training_images(self, labelled: Selection, choosing_descriptors: bool) -> Selection:
+        """Without the few images that would spoil the model for all. Refuses what cannot be learnt from."""
+        selection = labelled.without_shared_patient()
+        if self.colour == "auto":
+            selection = selection.without(selection.stray_gray(), "in gray among colour images")
+        if choosing_descriptors:
+            least = least_usual_side(selection.profiles, self.crop)
+            small = selection.strays(lambda profile: min(profile.rows, profile.columns) < least)
+            selection = selection.without(
+                small, f"under {least} pixels high or wide, far smaller than the rest"
+            )
+        check_classes(selection.examples.labels, selection.notes)
+        profiles = list(selection.profiles.values())
+        refuse_shortcuts(selection.examples, profiles, selection.masked, self.crop, self.allow_shortcuts)
+        return selection

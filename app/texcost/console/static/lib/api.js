@@ -84,9 +84,10 @@ export async function all(route) {
 }
 
 /** A form with a `file` part for each `{path, file}`. */
-export function fileParts(files) {
+export function fileParts(files, mask) {
   const form = new FormData();
   for (const { path, file } of files) form.append("file", file, path);
+  if (mask) form.append("mask", mask);
   return form;
 }
 

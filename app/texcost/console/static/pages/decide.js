@@ -2,11 +2,11 @@ import { all, call, costGrid, fileParts, get, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { address } from "../lib/navigation.js";
 import { reference } from "../lib/words.js";
-import { costsField, modelSelect, noModels } from "../parts/choosers.js";
+import { costsField, maskField, modelSelect, noModels } from "../parts/choosers.js";
 import { field, latestOnly, numberInput } from "../parts/controls.js";
 import { dropZone } from "../parts/drop-zone.js";
 import { explanation } from "../parts/explanation.js";
-import { card, heading, hint, link, notice } from "../parts/layout.js";
+import { card, heading, hint, link, notes, notice } from "../parts/layout.js";
 import { filePicture } from "../parts/pictures.js";
 
 const MOST_IMAGES = 50;
@@ -37,14 +37,20 @@ function explainedImage(prediction, file, frame, model, grid, native) {
   return element;
 }
 
-async function explained(files, model, costs, frame) {
+const termsOf = ({ matrix, review, priors, min_recall }) =>
+  JSON.stringify([matrix, review, priors, min_recall]);
+
+async function explained(files, mask, model, costs, frame) {
   const [reply, details] = await Promise.all([
-    call("POST", path`/models/${model}/predict`, { body: fileParts(files), query: { costs, frame } }),
+    call("POST", path`/models/${model}/predict`, { body: fileParts(files, mask), query: { costs, frame } }),
     get(path`/models/${model}`),
   ]);
   const grid = await costGrid(costs ? reply.costs : details.costs, details.classes);
-  const native = !costs && details.method.decision === "native";
+  const native =
+    details.method.decision === "native" &&
+    (!costs || termsOf(grid) === termsOf(await costGrid(details.costs, details.classes)));
   return [
+    notes("warning", reply.notes),
     reply.predictions.map((prediction, n) =>
       prediction.error
         ? notice("error", `${prediction.file}: ${prediction.error}`)
@@ -71,13 +77,13 @@ export async function decidePage({ query }) {
     numberInput(null, { placeholder: "The only one" }),
   ];
   const costs = costsField(stored, query.costs, "The model's own");
-  const [results, fault] = [h("div.sections"), h("div")];
+  const [results, fault, mask] = [h("div.sections"), h("div"), maskField()];
   let files = [];
   const ask = () => {
     // An answer for another image or model must not stay in view beside an error.
     fill(results);
     fill(fault, h("progress", { "aria-label": "Deciding" }));
-    return explained(files, model.value, costs.control.value, frame.value);
+    return explained(files, mask.chosen(), model.value, costs.control.value, frame.value);
   };
   const decide = latestOnly(fault, ask, (cards) => {
     fill(fault);
@@ -93,6 +99,7 @@ export async function decidePage({ query }) {
     field("Model", model),
     costs.element,
     field("Frame", frame, "For multi-frame files, from 0."),
+    mask.element,
   ];
   const choices = h("div.fields.wide", { onchange: () => files.length && decide() }, fields);
   return [title, card(null, choices, dropZone(ZONE, receive)), fault, results];

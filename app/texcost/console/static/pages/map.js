@@ -1,7 +1,7 @@
 import { all, call, fileParts, path } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { go } from "../lib/navigation.js";
-import { costsField, modelSelect, noModels } from "../parts/choosers.js";
+import { costsField, maskField, modelSelect, noModels } from "../parts/choosers.js";
 import { field, numberInput } from "../parts/controls.js";
 import { dropZone } from "../parts/drop-zone.js";
 import { card, heading, more } from "../parts/layout.js";
@@ -25,12 +25,12 @@ export async function mapPage({ query, signal }) {
   const [tile, stride, frame] = ["As in training", "One tile", "The only one"].map((placeholder) =>
     numberInput(null, { placeholder }),
   );
-  const status = h("div");
+  const [status, mask] = [h("div"), maskField()];
   async function receive(files) {
     const bar = h("progress", { "aria-label": "Upload" });
     fill(status, bar);
     const job = await call("POST", path`/models/${model.value}/map`, {
-      body: fileParts(files),
+      body: fileParts(files, mask.chosen()),
       query: { costs: costs.control.value, tile: tile.value, stride: stride.value, frame: frame.value },
       onProgress: (sent) => (bar.value = sent),
     }).finally(() => bar.remove());
@@ -46,7 +46,7 @@ export async function mapPage({ query, signal }) {
   const choices = h("div.fields.wide", null, field("Model", model), costs.element);
   return [
     title,
-    card(null, choices, dropZone(ZONE, receive), status, more("Tiles", tiles)),
+    card(null, choices, dropZone(ZONE, receive), status, more("Tiles", tiles), more("Mask", mask.element)),
     await recentJobs("map", "Earlier maps"),
   ];
 }

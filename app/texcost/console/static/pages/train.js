@@ -41,20 +41,25 @@ export async function trainPage({ query }) {
 
   const [dataset, name, split] = [datasetSelect(datasets, query.dataset), nameInput(query.name), select([])];
   const namesake = () => stored.filter((costs) => costs.name === dataset.value).map(reference)[0];
-  const costs = costsField(stored, query.costs ?? namesake(), "The split's own, or 1 for each mistake");
+  const costs = costsField(stored, query.costs ?? namesake(), "The live version's, the split's, or 1 for each mistake");
   const [method, features] = [methodChooser(methods), checklist("Descriptors", descriptors)];
   const [seed, colour, promote] = [
     numberInput(0, { required: true }),
     select(["auto", "gray", "colour"]),
     checkbox(),
   ];
+  const crop = numberInput(null, { placeholder: "The whole image" });
+  const shortcuts = ["size", "mask", "encoding"].map((kind) => [kind, checkbox()]);
   let suggested = "";
   (dataset.onchange = () => {
     if (name.value === suggested) name.value = suggested = dataset.value;
     const chosen = datasets[dataset.selectedIndex];
+    const names = Object.keys(chosen.splits);
+    const hasOwn = names.length === 1 || names.includes("default");
+    const choices = splitChoices(chosen, hasOwn ? "All but the test images" : "All images");
     // Test images that the user set aside stay out of training unless they ask otherwise.
-    const usable = Object.keys(chosen.splits).find((key) => chosen.splits[key].train);
-    setChoices(split, splitChoices(chosen, "All images"), usable);
+    const usable = hasOwn ? "" : names.find((key) => chosen.splits[key].train);
+    setChoices(split, hasOwn ? [...choices, ["all", "All images"]] : choices, usable);
   })();
 
   dataset.addEventListener("change", () => costs.choose(namesake() ?? costs.control.value));
@@ -67,6 +72,8 @@ export async function trainPage({ query }) {
       method: method.choice(),
       descriptors: features.chosen(),
       colour: colour.value,
+      crop: numberIn(crop),
+      allow_shortcuts: shortcuts.filter(([, box]) => box.checked).map(([kind]) => kind),
       seed: numberIn(seed),
       promote: promote.checked,
     });
@@ -81,7 +88,7 @@ export async function trainPage({ query }) {
     field(
       "Train on",
       split,
-      "With a split, only its training images are used. The others can test the model later.",
+      "A split's test images stay out of training, and the model is scored on them.",
     ),
   );
   const advanced = more(
@@ -93,8 +100,10 @@ export async function trainPage({ query }) {
       "div.fields",
       null,
       field("Colour", colour, "With auto, a mix of gray and colour is made gray."),
+      field("Crop", crop, "Read only a central square of this many pixels."),
       field("Seed", seed),
     ),
+    shortcuts.map(([kind, box]) => tick(box, `Train even if ${kind} alone gives the class away`)),
   );
   const live = tick(promote, "Make it live at once. A model's first version always is.");
   return [title, card(null, form("Train", train, basics, live, advanced))];

@@ -38,6 +38,12 @@ export function modelSelect(models, chosen) {
   return select(choices, chosen ?? reference(models.find(({ live }) => live)));
 }
 
+export function maskField() {
+  const control = h("input", { type: "file" });
+  const help = "White where pixels count, for one image. A model that was trained on masks needs it.";
+  return { chosen: () => control.files[0], element: field("Mask", control, help) };
+}
+
 /** A field for stored costs that says the chosen ones in words. `none` names the empty choice. */
 export function costsField(stored, chosen, none) {
   const known = new Map(stored.map((costs) => [reference(costs), costs.dearest_mistake]));

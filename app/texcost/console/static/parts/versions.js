@@ -44,13 +44,13 @@ function evaluationForm(model, datasets) {
   const [dataset, split] = [datasetSelect(datasets, model.dataset), select([])];
   (dataset.onchange = () =>
     setChoices(split, splitChoices(datasets[dataset.selectedIndex], "All that they were not trained on")))();
+  const [newGroups, copies] = [checkbox(), checkbox()];
   const evaluate = async () => {
     const models = boxes.filter(({ checked }) => checked).map(({ value }) => value);
     if (!models.length) throw new Error("Tick at least one version.");
-    go(
-      "jobs",
-      (await post("/evaluations", { models, dataset: dataset.value, split: split.value || null })).id,
-    );
+    const images = { dataset: dataset.value, split: split.value || null };
+    const overlap = { new_groups: newGroups.checked, infer_groups: !copies.checked };
+    go("jobs", (await post("/evaluations", { models, ...images, ...overlap })).id);
   };
   return form(
     boxes.length > 1 ? "Compare versions" : "Score this version",
@@ -61,6 +61,8 @@ function evaluationForm(model, datasets) {
     ),
     row(boxes.map((box) => tick(box, box.value))),
     h("div.fields.wide", null, field("Dataset", dataset), field("Images", split)),
+    tick(newGroups, "These patients, slides or parts are new, whatever their names"),
+    tick(copies, "Score near-copies of training images too"),
   );
 }
 

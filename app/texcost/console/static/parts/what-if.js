@@ -6,7 +6,7 @@ import { address, redraw } from "../lib/navigation.js";
 import { count, reference } from "../lib/words.js";
 import { field, form, latestOnly, nameInput } from "./controls.js";
 import { costEditor } from "./cost-editor.js";
-import { card, hint, link, notice } from "./layout.js";
+import { card, hint, link, notes, notice } from "./layout.js";
 import { caveats } from "./report.js";
 import { confusion, decisionsMoved, scoreFigures } from "./scores.js";
 
@@ -41,6 +41,7 @@ export async function whatIf(model) {
       headline,
       notice("warning", "These figures are for the costs that you are trying. ", back),
       scoreFigures(scores),
+      notes("warning", scores.notes),
     );
     fill(matrix, confusion(scores, costs.matrix, own));
     fill(movement, notice("plain", h("strong", null, words), " ", dearest_mistake));

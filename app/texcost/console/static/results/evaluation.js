@@ -29,7 +29,7 @@ export async function evaluationResult({ result }) {
         : makeLive(name, Number(version), () => go("models", model)),
     ];
   };
-  const { trained_on, same_group } = result.left_out;
+  const { trained_on, same_group, near_copies = 0 } = result.left_out;
   return [
     result.differences.map(verdict),
     card(
@@ -37,7 +37,8 @@ export async function evaluationResult({ result }) {
       table(["Model", "#Cost per image", "95% interval", "#Accuracy", "Actions"], result.models.map(line)),
       hint(
         `Under the costs ${result.costs ?? "of the split or the first model"}. Left out: `,
-        `${count(trained_on, "training image")}, and ${count(same_group, "other")} from the same groups.`,
+        `${count(trained_on, "training image")}, ${count(same_group, "other")} from the same groups, `,
+        `and ${count(near_copies, "near-duplicate")}.`,
       ),
     ),
     notes("plain", result.notes),
