@@ -10,7 +10,7 @@ import sys
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from texcost import workbooks
@@ -66,6 +66,7 @@ class Table:
     """Titles and the header included; empty rows and `# comments` left out."""
     delimiter: str
     """Empty for a sheet of a workbook."""
+    comments: list[str] = field(default_factory=list)
 
 
 class UnreadableTable(InvalidInput):
@@ -125,11 +126,8 @@ def _read_sheets(data: bytes, name: str) -> dict[str, Table]:
         raise UnreadableTable(
             f"{name} is a workbook that cannot be read: {reply:.200}. Save the sheet as CSV UTF-8."
         )
-    return {
-        title: Table(rows, "")
-        for title, sheet in reply.items()
-        if (rows := [row for line, cells in sheet if (row := _row(line, cells))])
-    }
+    tables = {title: _table(sheet, "") for title, sheet in reply.items()}
+    return {title: table for title, table in tables.items() if table.rows}
 
 
 def read_text(data: bytes, name: str) -> str:
@@ -176,26 +174,31 @@ def parse_table(text: str, name: str) -> Table:
     declared = re.match(r'\s*"?sep=([^\r\n])"?[^\w\r\n]*(?=[\r\n])', text, re.IGNORECASE)
     delimiter = declared[1] if declared else _delimiter_of(text)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], 1
+    records, line = [], 1
     has_odd_quote = text.count('"') % 2
     try:
         for record in reader:
             if has_odd_quote and any("\n" in cell and delimiter in cell for cell in record):
                 raise csv.Error("a quotation mark is never closed")
-            if row := _row(line, record):
-                rows.append(row)
+            records.append((line, record))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InvalidInput(f"{name}, line {line}: {error}. Check the quotation marks there.") from error
-    return Table(rows[1:] if declared else rows, delimiter)
+    table = _table(records, delimiter)
+    return Table(table.rows[1:], delimiter, table.comments) if declared else table
 
 
-def _row(line: int, record: Sequence[str]) -> Row | None:
-    cells = [_cell_text(cell) for cell in record]
-    while cells and not cells[-1]:
-        cells.pop()
-    is_comment = len(cells) == 1 and re.match(r"#+(\s|$)|```", cells[0])
-    return Row(line, tuple(cells)) if cells and not is_comment else None
+def _table(records: Iterable[tuple[int, Sequence[str]]], delimiter: str) -> Table:
+    table = Table([], delimiter)
+    for line, record in records:
+        cells = [_cell_text(cell) for cell in record]
+        while cells and not cells[-1]:
+            cells.pop()
+        if len(cells) == 1 and re.match(r"#+(\s|$)|```", cells[0]):
+            table.comments.append(cells[0])
+        elif cells:
+            table.rows.append(Row(line, tuple(cells)))
+    return table
 
 
 def _delimiter_of(text: str) -> str:

@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from tests.spreadsheets import workbook
 from texcost.costs.reading import MAX_BYTES, read_costs
 from texcost.errors import InvalidInput, LimitExceeded
 
@@ -33,6 +34,16 @@ SAME_COSTS = {
     "caption above only": ",True label,,\n" + TRANSPOSED,
     "pivot table": CLEAN.replace("true/predicted,a,é,c", "predicted,a,é,c\ntrue,,,"),
     "title gives the sides": "Costs (rows = predicted, columns = true)\n" + TRANSPOSED,
+    "comment gives the sides": "# rows = predicted\n" + TRANSPOSED,
+    "totals": ",a,é,c,Total\na,0,2.5,2.5,5\né,1,0,1,2\nc,10,10,0,20\nTotal,11,12.5,3.5,27\n",
+    "total column": ",a,é,c,Sum\na,0,2.5,2.5,5\né,1,0,1,2\nc,10,10,0,20\n",
+    "total row": CLEAN + "TOTAL,11,12.5,3.5\n",
+    "two columns, total": "class,cost\na,2.5\né,1\nc,10\nTotal,13.5\n",
+    "two columns, bare total": "class,cost\na,2.5\né,1\nc,10\n,13.5\n",
+    "two columns, units": "class,cost\n,euros\na,2.5\né,1\nc,10\n",
+    "two columns, named units": "class,cost\n(name),EUR per image\na,2.5\né,1\nc,10\n",
+    "two columns and counts": "class,count,cost\na,625,2.5\né,600,1\nc,12,10\n",
+    "three columns, units and total": "true,predicted,cost\n,,$\na,é,2.5\na,c,2.5\nc,a,10\nc,é,10\nTotal,,25\n",
     "two columns": "class,cost\na,2.5\né,1\nc,10\n",
     "two columns, swapped": "Cost of missing;Class;Notes\n2,5;a;x\n1;é\n10;c\n",
     "two columns, other words": "Cost list, draft\ntissue,penalty\na,2.5\né,1\nc,10\n",
@@ -96,6 +107,66 @@ def test_other_corners_leave_the_rows_true(corner):
 
 
 @pytest.mark.parametrize(
+    "title",
+    [
+        "Each row gives the cost of each decision",
+        "Columns show what a true miss costs",
+        "Predicted costs for each row of tiles",
+        "Real costs in each column",
+        "Note: all rows are estimated.",
+        "Estimated by row",
+        ",Actual costs in 2024",
+        "rows = true and columns = predicted",
+    ],
+)
+def test_prose_never_turns_a_grid(title):
+    grid = CLEAN.removeprefix("true/predicted")
+    assert matrix(f"{title}\n{grid}") == matrix(f"{grid}{title}\n") == MATRIX
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "rows=predicted",
+        "Cost matrix. Columns: actual class",
+        "Rows are the predicted classes",
+        "Predicted (rows) vs true (columns)",
+        "rows = model output",
+    ],
+)
+def test_a_literal_statement_turns_a_grid(title):
+    assert matrix(f"{title}\n{TRANSPOSED}") == MATRIX
+
+
+def test_a_class_may_be_called_total():
+    classes = ["none", "partial", "total"]
+    expected = [[0, 1, 1], [5, 0, 5], [20, 20, 0]]
+    assert matrix("class,cost\nnone,1\npartial,5\ntotal,20\n", classes) == expected
+    assert matrix(",none,partial,total\nnone,0,1,1\npartial,5,0,5\ntotal,20,20,0\n", classes) == expected
+
+
+def test_a_workbook_gives_the_same_matrix_from_its_one_sheet_of_costs():
+    grid = [[None, None, "Actual"], [None, None, *"aéc"], ["Predicted", "a", 0, 1, 10]]
+    grid += [[None, "é", 2.5, 0, 10], [None, "c", 2.5, 1, 0], [None, "Total", "=SUM(C3:C5)"]]
+    counts = [["class", "count"], ["a", 625], ["c", 12]]
+    data = workbook(grid, counts, merged=["C1:E1", "A3:A5"])
+    assert read_costs(data).matrix_for("aéc").tolist() == MATRIX
+
+
+@pytest.mark.parametrize(
+    ("sheets", "cause"),
+    [
+        ([[["class", "cost"], ["a", "=2*5"]]], "line 2: the cost of 'a' is #UNCALCULATED!, a formula"),
+        ([[["class", "cost"], ["a", 1.125], ["b", "2,5"]]], "could mean 1.125 or 1125"),
+        ([[["class", "cost"], ["a", 2]], [["class", "cost"], ["a", -3]]], "several sheets"),
+    ],
+)
+def test_a_doubtful_workbook_is_refused(sheets, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read_costs(workbook(*sheets))
+
+
+@pytest.mark.parametrize(
     ("text", "classes"),
     [
         (",0,1\n0,0,1\n1,5,0\n", ["0", "1"]),
@@ -151,7 +222,16 @@ def test_separators_are_read_from_the_whole_table(text, cost):
         ("Prediction costs,a,b\na,0,1\nb,5,0", "leaves unclear"),
         (",Actual,\ntrue/predicted,a,b\na,0,1\nb,5,0", "Remove one"),
         ("class,cost\na,NaN\nb,1", "line 2: the cost of 'a' is 'NaN'"),
-        ("a,ten\nb,1", "the cost of 'a' is 'ten'"),
+        ("b,1\na,ten", "the cost of 'a' is 'ten'"),
+        ("class,count\ntumor,625", "no heading says cost, and 'count' is not a number"),
+        ("Tiles by class\nlabel,share\na,0.5\nb,0.5", "no heading says cost"),
+        ("true,predicted,n\na,b,3\nb,a,4", "no heading says cost"),
+        ("class,false alarm cost\na,3", "cost of missing"),
+        ("true/predicted,a,b\na,90,2\nb,5,3", "confusion matrix"),
+        (",a,b,All\na,90,2,92\nb,5,30,35\nAll,95,32,127", "confusion matrix"),
+        ("class,cost\na,1\n,7\nb,2", "line 3: the row '7' lacks a class"),
+        ("rows = predicted tissue\n,a,b\na,0,1\nb,5,0", "leaves unclear"),
+        ("rows = predicted, columns = predicted\n,a,b\na,0,1\nb,5,0", "Remove one"),
         ("a,\nb,1", "the cost of 'a' is missing"),
         ("class,cost\na,1\na,2", "'a' is repeated, on lines 2 and 3"),
         ("class,cost\na,2,5\nb,1", "decimal comma"),

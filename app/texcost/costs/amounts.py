@@ -1,10 +1,12 @@
 """Costs as spreadsheets write them: with a decimal comma or point, digit groups, a currency sign."""
 
+import math
 import re
 from collections.abc import Sequence
 
 from texcost.costs.spec import MAX_COST
 from texcost.errors import InvalidInput
+from texcost.tables import ERROR_CELL
 
 _CURRENCY = r"(?:[$€£¥₹]|EUR|USD|GBP|CHF)"
 _DECORATION = re.compile(rf"^{_CURRENCY}\s*|\s*{_CURRENCY}$|(?<=\d)[\s'\u2019](?=\d{{3}}(?!\d))")
@@ -14,12 +16,27 @@ _NOTATION = {
     )
     for mark, group in (".,", ",.")
 }
-_USUAL_MARK = {",": ".", ";": ","}
-"""The decimal mark that goes with a delimiter."""
+_USUAL_MARK = {",": ".", ";": ",", "": "."}
+"""The decimal mark that goes with a delimiter. A workbook has no delimiter, and its numbers have points."""
 
 
 def is_number(text: str) -> bool:
     return bool(_readings(text))
+
+
+def is_unit(text: str) -> bool:
+    """As in a row of units under a header: `EUR`, `$ per image`, `[points]`."""
+    return not any(map(str.isdigit, text)) and bool(re.search(rf"{_CURRENCY}|^[(\[].*[)\]]$", text))
+
+
+def is_sum(total: str, parts: Sequence[str]) -> bool:
+    """Whether `total` adds up several `parts`, but for rounding, or is a formula that has no result."""
+    readings = [reading for reading in map(_readings, parts) if reading]
+    return bool(ERROR_CELL.fullmatch(total)) or any(
+        len(readings) > 1
+        and math.isclose(sum(each.get(mark, math.nan) for each in readings), value, rel_tol=1e-3)
+        for mark, value in _readings(total).items()
+    )
 
 
 def read_amounts(cells: Sequence[tuple[str, str]], delimiter: str) -> list[float]:
@@ -30,13 +47,17 @@ def read_amounts(cells: Sequence[tuple[str, str]], delimiter: str) -> list[float
     for (place, text), reading in zip(cells, readings, strict=True):
         if not text:
             raise InvalidInput(f"{place} is missing. Fill it in, with 0 if it is free.")
+        if ERROR_CELL.fullmatch(text):
+            raise InvalidInput(
+                f"{place} is {text}, a formula with no result. Recalculate and save the sheet, or type a number."
+            )
         if not reading:
             raise InvalidInput(
                 f"{place} is {text!r:.80}, which is not a finite number. Write one, such as 2.5."
             )
         if len(set(reading.values())) == 1:
             amount = next(iter(reading.values()))
-        elif len(shown) == 1:
+        elif len(shown) == 1 and (delimiter or ("." in shown and "." in text)):
             amount = reading[next(iter(shown))]
         elif not shown and _USUAL_MARK.get(delimiter, "?") in text:
             amount = reading[_USUAL_MARK[delimiter]]

@@ -1,19 +1,23 @@
 """The three forms of a cost table: a labelled grid, (true, predicted, cost) and (class, cost)."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from texcost.costs.amounts import is_number, read_amounts
-from texcost.costs.orientation import roles_in, rows_are_predictions
+from texcost.costs.amounts import is_number, is_sum, is_unit, read_amounts
+from texcost.costs.orientation import COST_WORDS, roles_in, rows_are_predictions
 from texcost.errors import InvalidInput
 from texcost.labels import clean_label, label_key
 from texcost.tables import HEADER_SEARCH_ROWS, Row, Table, heading_words
 
-_COST_WORDS = {"cost", "costs", "loss", "penalty", "price", "weight", "kosten", "coût", "cout", "coste"}
 _CLASS_WORDS = {"class", "classes", "label", "category", "name", "klasse", "classe", "clase"}
 _NOTE_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "reason"}
-_NOTE_WORDS |= {"unit", "currency", "source", "id", "index", "no", "unnamed"}
+_NOTE_WORDS |= {"unit", "currency", "source", "id", "index", "no", "unnamed", "count", "images"}
+_TOTAL = re.compile(
+    r"(grand |sub-?|row |column )?(totals?|sum|summe|gesamt|somme|all|合計|合计|σ)\s*:?", re.IGNORECASE
+)
+_FALSE_ALARM = re.compile(r"\b(fp|false (positives?|alarms?))\b")
 _BLANK_DIAGONAL = {"", "-", "--", "\u2013", "\u2014", "\u2212", "x", "n/a", "na"}
 _FORMS = (
     "Use a grid with the classes along the top and down the side (rows true, columns predicted), "
@@ -25,13 +29,13 @@ def costs_in_table(table: Table, name: str) -> dict[str, Any]:
     """The fields of a `CostSpec`."""
     rows = table.rows
     if not rows:
-        raise InvalidInput(f"{name} is empty. {_FORMS}")
+        raise InvalidInput(f"{name} is empty, or has no sheet of costs. {_FORMS}")
     doubtful = []
     for top, header in enumerate(rows[: min(HEADER_SEARCH_ROWS, len(rows) - 1)]):
         body = rows[top + 1 :]
         header = _with_corner(header, body)
         if (side := _label_column(header, body)) is not None:
-            return _grid(rows[:top], header, body, side, table.delimiter, name)
+            return _grid(table, top, *_without_totals(header, body, side), side, name)
         if columns := _cost_columns(header):
             if any(is_number(body[0].cell(column)) for column in columns):
                 return _headed_list(header, body, table.delimiter, name)
@@ -39,6 +43,18 @@ def costs_in_table(table: Table, name: str) -> dict[str, Any]:
     if doubtful:
         return _headed_list(rows[doubtful[-1]], rows[doubtful[-1] + 1 :], table.delimiter, name)
     return _unheaded_list(rows, table.delimiter, name)
+
+
+def may_hold_costs(table: Table) -> bool:
+    """Tells a sheet of costs, even one with a fault, from the other sheets of a workbook."""
+    rows = table.rows
+    for top, header in enumerate(rows[: min(HEADER_SEARCH_ROWS, len(rows) - 1)]):
+        body = rows[top + 1 :]
+        if _label_column(_with_corner(header, body), body) is not None or any(
+            is_number(row.cell(column)) for column in _cost_columns(header) for row in body
+        ):
+            return True
+    return len(rows) > 1 and all(len(row.cells) in (2, 3) and is_number(row.cells[-1]) for row in rows)
 
 
 def _with_corner(header: Row, body: Sequence[Row]) -> Row:
@@ -67,9 +83,29 @@ def _label_column(header: Row, body: Sequence[Row]) -> int | None:
     return None
 
 
-def _grid(
-    titles: Sequence[Row], header: Row, body: Sequence[Row], side: int, delimiter: str, name: str
-) -> dict[str, Any]:
+def _without_totals(header: Row, body: Sequence[Row], side: int) -> tuple[Row, Sequence[Row]]:
+    """`Total` is a class only if it has both a row and a column, and they do not add up the others."""
+    column = max(
+        (at for at, text in enumerate(header.cells) if at > side and _TOTAL.fullmatch(text)), default=0
+    )
+    totals = [row for row in body if _TOTAL.fullmatch(row.cell(side))]
+    rest = [row for row in body if not _TOTAL.fullmatch(row.cell(side))]
+    priced = [row for row in rest if is_number(row.cell(column))]
+    if (
+        column
+        and totals
+        and not all(is_sum(row.cell(column), row.cells[side + 1 : column]) for row in priced)
+    ):
+        return header, body
+
+    def cut(row: Row) -> Row:
+        return Row(row.line, row.cells[:column] + row.cells[column + 1 :]) if column else row
+
+    return cut(header), [cut(row) for row in rest]
+
+
+def _grid(table: Table, top: int, header: Row, body: Sequence[Row], side: int, name: str) -> dict[str, Any]:
+    titles = table.rows[:top]
     down = {label_key(row.cell(side)) for row in body}
     columns = {
         column: _label(text, header, name)
@@ -89,7 +125,7 @@ def _grid(
             text = rows[label].cell(column)
             place = f"{name}, line {rows[label].line}: the cost in row {label!r}, column {heading!r}"
             cells.append((place, "0" if heading == label and text.casefold() in _BLANK_DIAGONAL else text))
-    amounts, count = read_amounts(cells, delimiter), len(columns)
+    amounts, count = read_amounts(cells, table.delimiter), len(columns)
 
     lines = {row.line for row in rows.values()}
     first_line, margin = min(lines), min(side, *columns)
@@ -99,7 +135,7 @@ def _grid(
         beside=[text for row in (header, *body) for text in row.cells[:margin] if text]
         + [row.cells[-1] for row in remarks if row.line < first_line],
         above=titles[-1].cells[min(columns) :] if titles else (),
-        titles=[", ".join(row.cells) for row in (*titles, *remarks)],
+        titles=[*table.comments, *(", ".join(row.cells) for row in (*titles, *remarks))],
         name=name,
     )
     matrix = [amounts[i::count] if transposed else amounts[i * count : (i + 1) * count] for i in range(count)]
@@ -139,12 +175,7 @@ def _cost_columns(header: Row) -> list[int]:
     words = {column: set(heading_words(text)) for column, text in enumerate(header.cells) if text}
     if len(words) < 2 or any(map(is_number, header.cells)):
         return []
-    if named := [column for column in words if words[column] & _COST_WORDS]:
-        return named
-    known = any(
-        roles_in(header.cells[column]) or words[column] <= _CLASS_WORDS for column in list(words)[:-1]
-    )
-    return [max(words)] if known and len(words) <= 3 else []
+    return [column for column in words if words[column] & COST_WORDS]
 
 
 def _headed_list(header: Row, body: Sequence[Row], delimiter: str, name: str) -> dict[str, Any]:
@@ -172,6 +203,14 @@ def _headed_list(header: Row, body: Sequence[Row], delimiter: str, name: str) ->
             f"{name}, line {header.line}: the headings {', '.join(map(repr, rest.values())):.200} do not say "
             f"which column is the true class and which the predicted. {_FORMS}"
         )
+    if len(columns) == 1 and _FALSE_ALARM.search(" ".join(heading_words(header.cells[cost]))):
+        raise InvalidInput(
+            f"{name}, line {header.line}: {header.cells[cost]!r:.80} is the cost of wrongly deciding a class, "
+            "but two columns give the cost of missing it. Use the columns true,predicted,cost."
+        )
+    units = body[0].cell(cost)
+    if len(body) > 1 and not is_number(units) and (is_unit(units) or not any(map(body[0].cell, columns))):
+        body = body[1:]
     return _list(body, [*columns, cost], len(header.cells), delimiter, name)
 
 
@@ -190,13 +229,16 @@ def _unheaded_list(rows: Sequence[Row], delimiter: str, name: str) -> dict[str, 
         )
     while len(rows) > 1 and (rows[0].cells == ("", "0") or _is_title(rows[0])):  # pandas heads a Series ",0".
         rows = rows[1:]
-    columns = [column for column, text in enumerate(rows[-1].cells) if text]
-    if (
-        len(columns) in (2, 3)
-        and not is_number(rows[-1].cells[columns[-2]])
-        and is_number(rows[-1].cells[-1])
-    ):
-        return _list(rows, columns, len(rows[-1].cells), delimiter, name)
+    first = next((row for row in rows if is_number(row.cells[-1])), rows[0])
+    for header in rows[: rows.index(first)]:
+        if len(header.cells) == len(first.cells):
+            raise InvalidInput(
+                f"{name}, line {header.line}: no heading says cost, and {header.cells[-1]!r:.80} is not a number. "
+                "If that column holds costs, head it cost."
+            )
+    columns = [column for column, text in enumerate(first.cells) if text]
+    if len(columns) in (2, 3) and not is_number(first.cells[columns[-2]]) and is_number(first.cells[-1]):
+        return _list(rows, columns, len(first.cells), delimiter, name)
     raise InvalidInput(
         f"{name} has no header with matching rows of costs under it: line {rows[0].line} is "
         f"{delimiter.join(rows[0].cells)!r:.120}. {_FORMS}"
@@ -205,14 +247,19 @@ def _unheaded_list(rows: Sequence[Row], delimiter: str, name: str) -> dict[str, 
 
 def _is_title(row: Row) -> bool:
     """Any other lone cell could be a class whose cost is missing."""
-    return len(row.cells) == 1 and bool(_COST_WORDS & set(heading_words(row.cells[0])))
+    return len(row.cells) == 1 and bool(COST_WORDS & set(heading_words(row.cells[0])))
 
 
 def _list(rows: Sequence[Row], columns: list[int], width: int, delimiter: str, name: str) -> dict[str, Any]:
     lines: dict[tuple[str, ...], int] = {}
     cells = []
-    for row in rows:
+    for row in _without_total_rows(rows, columns):
         _refuse_unheaded_cells(row, range(width), name)
+        if not all(map(row.cell, columns[:-1])):
+            raise InvalidInput(
+                f"{name}, line {row.line}: the row {', '.join(filter(None, row.cells))!r:.80} lacks a class. "
+                "Fill it in, or delete the row if it is a total, units or a note."
+            )
         labels = tuple(_label(row.cell(column), row, name) for column in columns[:-1])
         subject = " taken for ".join(map(repr, labels))
         if labels in lines:
@@ -226,6 +273,18 @@ def _list(rows: Sequence[Row], columns: list[int], width: int, delimiter: str, n
     if len(columns) == 2:
         return {"class_costs": {labels[0]: cost for labels, cost in priced}}
     return {"mistakes": [{"true": pair[0], "predicted": pair[1], "cost": cost} for pair, cost in priced]}
+
+
+def _without_total_rows(rows: Sequence[Row], columns: list[int]) -> list[Row]:
+    """A class may be called `total`, so a total must lack a label, or come last and add up the rest."""
+    *labels, cost = columns
+    kept = [row for row in rows if all(map(row.cell, labels)) or not any(map(_TOTAL.fullmatch, row.cells))]
+    if len(kept) > 1:
+        names = [kept[-1].cell(column) for column in labels]
+        is_named_total = all(not text or _TOTAL.fullmatch(text) for text in names)
+        if is_named_total and is_sum(kept[-1].cell(cost), [row.cell(cost) for row in kept[:-1]]):
+            return kept[:-1]
+    return kept or list(rows)
 
 
 def _label(text: str, row: Row, name: str) -> str:

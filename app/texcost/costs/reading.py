@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from texcost.costs.cost_table import costs_in_table
+from texcost.costs.cost_table import costs_in_table, may_hold_costs
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.named import explain
@@ -22,9 +22,17 @@ def read_costs(data: bytes, name: str = "The cost file") -> CostSpec:
     if len(data) > MAX_BYTES:
         raise LimitExceeded(f"{name} has {len(data):,} bytes. Costs may take at most {MAX_BYTES:,}.")
     if not is_workbook(data) and _JSON_START.match(text := read_text(data, name)):
-        fields = _json_fields(text, name)
-    else:
-        fields = costs_in_table(read_table(data, name), name)
+        return _spec(_json_fields(text, name), name)
+    spec = _spec(costs_in_table(read_table(data, name, may_hold_costs), name), name)
+    if spec.rewards_mistakes():
+        raise InvalidInput(
+            f"{name}: right decisions cost more than mistakes, as in a confusion matrix or a table of gains. "
+            "Give what each mistake costs, with 0 on the diagonal. If these are the costs, send them as JSON."
+        )
+    return spec
+
+
+def _spec(fields: dict[str, Any], name: str) -> CostSpec:
     try:
         return CostSpec.model_validate(fields)
     except ValidationError as error:

@@ -164,6 +164,11 @@ class CostSpec(BaseModel):
             f"{_spoken(labels[true])}: it costs {dearest:.15g}."
         )
 
+    def rewards_mistakes(self) -> bool:
+        """Whether being always right costs more than guessing, as with counts or gains taken for costs."""
+        _, matrix = self._own_matrix()
+        return bool(np.trace(matrix) > matrix.mean(axis=1).sum() * (1 + 1e-9))
+
     def warnings(self) -> list[str]:
         """What is allowed, but probably not meant."""
         labels, matrix = self._own_matrix()
