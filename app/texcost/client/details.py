@@ -22,6 +22,8 @@ class ModelDetails(Version):
     descriptor_versions: list[int]
     intake: Intake
     usual_side: int
+    needs_mask: bool
+    largest_coverage: float
     costs: CostSpec
     costs_name: str | None
     seed: int
