@@ -1,4 +1,5 @@
 from benchmarks.server import answer
+from tests.spreadsheets import workbook
 
 CSV = b"true/predicted,a,b\na,0,7\nb,1,0\n"
 
@@ -16,6 +17,13 @@ def test_csv_as_a_body_or_a_part_and_dense_json_are_one_matrix(http, name):
         (200, 1),
     ]
     assert "7" in replies[0].json()["dearest_mistake"]
+
+
+def test_a_workbook_as_a_body_or_a_part_is_the_same_matrix(http, name):
+    path, data = f"/cost-matrices/{name}", workbook([[None, "a", "b"], ["a", 0, 7], ["b", 1, 0]])
+    stored = answer(http.put(path, content=CSV))
+    assert answer(http.put(path, content=data)) == stored
+    assert answer(http.put(path, files={"file": ("costs.xlsx", data)})) == stored
 
 
 def test_a_version_never_changes_and_its_number_is_never_reused(http, name):

@@ -28,6 +28,7 @@ SAME_COSTS = {
     "pandas index": ",true,a,é,c\n0,a,0,2.5,2.5\n1,é,1,0,1\n2,c,10,10,0\n",
     "labels last": "a,é,c,true\n0,2.5,2.5,a\n1,0,1,é\n10,10,0,c\n",
     "remarks": ",a,é,c,Remarks\na,0,2.5,2.5,agreed\né,1,0,1,\nc,10,10,0,\n",
+    "full-width digits": CLEAN.replace("2.5", "\uff12\uff0e\uff15"),
     "currency": CLEAN.replace("2.5", "$2.50").replace("10", "1e1 €"),
     "captions": ",,Predicted,,\n,,a,é,c\nActual,a,0,2.5,2.5\n,é,1,0,1\n,c,10,10,0\n",
     "captions, transposed": ",,Actual class,,\n,,a,é,c\nPredicted,a,0,1,10\n,é,2.5,0,10\n,c,2.5,1,0\n",
@@ -42,8 +43,9 @@ SAME_COSTS = {
     "two columns, bare total": "class,cost\na,2.5\né,1\nc,10\n,13.5\n",
     "two columns, units": "class,cost\n,euros\na,2.5\né,1\nc,10\n",
     "two columns, named units": "class,cost\n(name),EUR per image\na,2.5\né,1\nc,10\n",
+    "two columns, note below": "class,cost\na,2.5\né,1\nc,10\nTotal,13.5\n\nSource: the clinic\n",
     "two columns and counts": "class,count,cost\na,625,2.5\né,600,1\nc,12,10\n",
-    "three columns, units and total": "true,predicted,cost\n,,$\na,é,2.5\na,c,2.5\nc,a,10\nc,é,10\nTotal,,25\n",
+    "three columns, total": "true,predicted,cost\n,,$\na,é,2.5\na,c,2.5\nc,a,10\nc,é,10\nTotal,,25\n",
     "two columns": "class,cost\na,2.5\né,1\nc,10\n",
     "two columns, swapped": "Cost of missing;Class;Notes\n2,5;a;x\n1;é\n10;c\n",
     "two columns, other words": "Cost list, draft\ntissue,penalty\na,2.5\né,1\nc,10\n",
@@ -84,6 +86,7 @@ def test_every_encoding_gives_the_same_matrix(form, encoding):
         "rows: predicted",
         "true → / predicted ↓",
         "cols=truth",
+        "label/truth",
     ],
 )
 def test_a_corner_that_says_the_rows_are_predictions_is_honoured(corner):
@@ -97,6 +100,8 @@ def test_a_corner_that_says_the_rows_are_predictions_is_honoured(corner):
         "class",
         "actual cost",
         "actual -> result",
+        "label/prediction",
+        "class \\ predicted",
         "Real costs across sites",
         "Predicted →",
         "predicted (columns) / true",
@@ -139,6 +144,7 @@ def test_a_literal_statement_turns_a_grid(title):
 
 
 def test_a_class_may_be_called_total():
+    assert read_costs(b"class,cost\nAML,5\nCML,5\nALL,10\n").class_costs["ALL"] == 10
     classes = ["none", "partial", "total"]
     expected = [[0, 1, 1], [5, 0, 5], [20, 20, 0]]
     assert matrix("class,cost\nnone,1\npartial,5\ntotal,20\n", classes) == expected
@@ -226,6 +232,9 @@ def test_separators_are_read_from_the_whole_table(text, cost):
         ("class,count\ntumor,625", "no heading says cost, and 'count' is not a number"),
         ("Tiles by class\nlabel,share\na,0.5\nb,0.5", "no heading says cost"),
         ("true,predicted,n\na,b,3\nb,a,4", "no heading says cost"),
+        ("class,cost\na,(to come)\nb,1", "the cost of 'a'"),
+        ("predicted/true\n,a,b\na,0,1\nb,5,0", "leaves unclear"),
+        ("Model says/Actual,a,b\na,0,1\nb,5,0", "leaves unclear"),
         ("class,false alarm cost\na,3", "cost of missing"),
         ("true/predicted,a,b\na,90,2\nb,5,3", "confusion matrix"),
         (",a,b,All\na,90,2,92\nb,5,30,35\nAll,95,32,127", "confusion matrix"),

@@ -16,17 +16,14 @@ _NOTATION = {
     )
     for mark, group in (".,", ",.")
 }
+_TO_ASCII = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+"""The minus sign, and the full-width forms that East Asian keyboards type."""
 _USUAL_MARK = {",": ".", ";": ",", "": "."}
 """The decimal mark that goes with a delimiter. A workbook has no delimiter, and its numbers have points."""
 
 
 def is_number(text: str) -> bool:
     return bool(_readings(text))
-
-
-def is_unit(text: str) -> bool:
-    """As in a row of units under a header: `EUR`, `$ per image`, `[points]`."""
-    return not any(map(str.isdigit, text)) and bool(re.search(rf"{_CURRENCY}|^[(\[].*[)\]]$", text))
 
 
 def is_sum(total: str, parts: Sequence[str]) -> bool:
@@ -49,7 +46,7 @@ def read_amounts(cells: Sequence[tuple[str, str]], delimiter: str) -> list[float
             raise InvalidInput(f"{place} is missing. Fill it in, with 0 if it is free.")
         if ERROR_CELL.fullmatch(text):
             raise InvalidInput(
-                f"{place} is {text}, a formula with no result. Recalculate and save the sheet, or type a number."
+                f"{place} is {text}, a formula with no result. Recalculate the sheet, or type a number."
             )
         if not reading:
             raise InvalidInput(
@@ -57,7 +54,7 @@ def read_amounts(cells: Sequence[tuple[str, str]], delimiter: str) -> list[float
             )
         if len(set(reading.values())) == 1:
             amount = next(iter(reading.values()))
-        elif len(shown) == 1 and (delimiter or ("." in shown and "." in text)):
+        elif len(shown) == 1 and (delimiter or "." in shown or "," in text):
             amount = reading[next(iter(shown))]
         elif not shown and _USUAL_MARK.get(delimiter, "?") in text:
             amount = reading[_USUAL_MARK[delimiter]]
@@ -76,7 +73,7 @@ def read_amounts(cells: Sequence[tuple[str, str]], delimiter: str) -> list[float
 
 def _readings(text: str) -> dict[str, float]:
     """The value under each decimal mark with which the text is a number."""
-    bare = _DECORATION.sub("", text.replace("\u2212", "-"))
+    bare = _DECORATION.sub("", text if text.isascii() else text.translate(_TO_ASCII))
     return {
         mark: float(bare.replace(group, "").replace(mark, "."))
         for mark, group in (".,", ",.")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from texcost.costs.amounts import is_number, is_sum, is_unit, read_amounts
+from texcost.costs.amounts import is_number, is_sum, read_amounts
 from texcost.costs.orientation import COST_WORDS, roles_in, rows_are_predictions
 from texcost.errors import InvalidInput
 from texcost.labels import clean_label, label_key
@@ -15,8 +15,11 @@ _CLASS_WORDS = {"class", "classes", "label", "category", "name", "klasse", "clas
 _NOTE_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks", "description", "reason"}
 _NOTE_WORDS |= {"unit", "currency", "source", "id", "index", "no", "unnamed", "count", "images"}
 _TOTAL = re.compile(
-    r"(grand |sub-?|row |column )?(totals?|sum|summe|gesamt|somme|all|合計|合计|σ)\s*:?", re.IGNORECASE
+    r"(grand |sub-?|row |column )?(totals?( costs?)?|sum|summe|gesamt|somme|(?-i:All)|合計|合计)\s*:?",
+    re.IGNORECASE,
 )
+_FOOTNOTE = re.compile(r"(notes?|sources?|remarks?|comments?|nb)\s*:.*|\*.*|(\S+ ){4,}\S+\.", re.IGNORECASE)
+_UNIT_OF_A_LABEL = re.compile(r"\W*|units?:?|text|name|string|[(\[].*[)\]]", re.IGNORECASE)
 _FALSE_ALARM = re.compile(r"\b(fp|false (positives?|alarms?))\b")
 _BLANK_DIAGONAL = {"", "-", "--", "\u2013", "\u2014", "\u2212", "x", "n/a", "na"}
 _FORMS = (
@@ -90,12 +93,11 @@ def _without_totals(header: Row, body: Sequence[Row], side: int) -> tuple[Row, S
     )
     totals = [row for row in body if _TOTAL.fullmatch(row.cell(side))]
     rest = [row for row in body if not _TOTAL.fullmatch(row.cell(side))]
-    priced = [row for row in rest if is_number(row.cell(column))]
-    if (
-        column
-        and totals
-        and not all(is_sum(row.cell(column), row.cells[side + 1 : column]) for row in priced)
-    ):
+    sums = [(row.cell(column), row.cells[side + 1 : column]) for row in rest if is_number(row.cell(column))]
+    sums += [
+        (total.cell(at), [row.cell(at) for row in rest]) for total in totals for at in range(side + 1, column)
+    ]
+    if column and totals and not all(is_sum(*each) for each in sums):
         return header, body
 
     def cut(row: Row) -> Row:
@@ -205,11 +207,11 @@ def _headed_list(header: Row, body: Sequence[Row], delimiter: str, name: str) ->
         )
     if len(columns) == 1 and _FALSE_ALARM.search(" ".join(heading_words(header.cells[cost]))):
         raise InvalidInput(
-            f"{name}, line {header.line}: {header.cells[cost]!r:.80} is the cost of wrongly deciding a class, "
-            "but two columns give the cost of missing it. Use the columns true,predicted,cost."
+            f"{name}, line {header.line}: {header.cells[cost]!r:.80} is the cost of wrongly deciding a "
+            "class, but two columns give the cost of missing it. Use the columns true,predicted,cost."
         )
-    units = body[0].cell(cost)
-    if len(body) > 1 and not is_number(units) and (is_unit(units) or not any(map(body[0].cell, columns))):
+    is_units = all(_UNIT_OF_A_LABEL.fullmatch(body[0].cell(column)) for column in columns)
+    if is_units and len(body) > 1 and not is_number(body[0].cell(cost)):
         body = body[1:]
     return _list(body, [*columns, cost], len(header.cells), delimiter, name)
 
@@ -233,15 +235,15 @@ def _unheaded_list(rows: Sequence[Row], delimiter: str, name: str) -> dict[str, 
     for header in rows[: rows.index(first)]:
         if len(header.cells) == len(first.cells):
             raise InvalidInput(
-                f"{name}, line {header.line}: no heading says cost, and {header.cells[-1]!r:.80} is not a number. "
-                "If that column holds costs, head it cost."
+                f"{name}, line {header.line}: no heading says cost, and {header.cells[-1]!r:.80} is not a "
+                "number. If that column holds costs, head it cost."
             )
     columns = [column for column, text in enumerate(first.cells) if text]
     if len(columns) in (2, 3) and not is_number(first.cells[columns[-2]]) and is_number(first.cells[-1]):
         return _list(rows, columns, len(first.cells), delimiter, name)
     raise InvalidInput(
         f"{name} has no header with matching rows of costs under it: line {rows[0].line} is "
-        f"{delimiter.join(rows[0].cells)!r:.120}. {_FORMS}"
+        f"{(delimiter or ',').join(rows[0].cells)!r:.120}. {_FORMS}"
     )
 
 
@@ -253,7 +255,7 @@ def _is_title(row: Row) -> bool:
 def _list(rows: Sequence[Row], columns: list[int], width: int, delimiter: str, name: str) -> dict[str, Any]:
     lines: dict[tuple[str, ...], int] = {}
     cells = []
-    for row in _without_total_rows(rows, columns):
+    for row in _priced_rows(rows, columns):
         _refuse_unheaded_cells(row, range(width), name)
         if not all(map(row.cell, columns[:-1])):
             raise InvalidInput(
@@ -275,15 +277,20 @@ def _list(rows: Sequence[Row], columns: list[int], width: int, delimiter: str, n
     return {"mistakes": [{"true": pair[0], "predicted": pair[1], "cost": cost} for pair, cost in priced]}
 
 
-def _without_total_rows(rows: Sequence[Row], columns: list[int]) -> list[Row]:
-    """A class may be called `total`, so a total must lack a label, or come last and add up the rest."""
+def _priced_rows(rows: Sequence[Row], columns: list[int]) -> list[Row]:
+    """Leaves out notes and totals. A class may be called `total`, so a total lacks a label or adds up."""
     *labels, cost = columns
-    kept = [row for row in rows if all(map(row.cell, labels)) or not any(map(_TOTAL.fullmatch, row.cells))]
-    if len(kept) > 1:
-        names = [kept[-1].cell(column) for column in labels]
-        is_named_total = all(not text or _TOTAL.fullmatch(text) for text in names)
-        if is_named_total and is_sum(kept[-1].cell(cost), [row.cell(cost) for row in kept[:-1]]):
-            return kept[:-1]
+    kept = [
+        row
+        for row in rows
+        if not (len(row.cells) == 1 and _FOOTNOTE.fullmatch(row.cells[0]))
+        and (all(map(row.cell, labels)) or not any(map(_TOTAL.fullmatch, row.cells)))
+    ]
+    for end in kept[-1:] + kept[:1]:
+        rest = [row for row in kept if row is not end]
+        is_named_total = all(not text or _TOTAL.fullmatch(text) for text in map(end.cell, labels))
+        if is_named_total and rest and is_sum(end.cell(cost), [row.cell(cost) for row in rest]):
+            return rest
     return kept or list(rows)
 
 

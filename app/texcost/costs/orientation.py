@@ -38,7 +38,7 @@ def roles_in(text: str) -> list[Role]:
 
 
 def rows_are_predictions(
-    corner: str, beside: Iterable[str], above: Sequence[str], titles: Iterable[str], name: str
+    corner: str, beside: Iterable[str], above: Sequence[str], titles: Sequence[str], name: str
 ) -> bool:
     """`beside` are captions of the rows, and `above` of the columns. Rows are true classes if none says."""
     captions = [(text, _row_role(text)) for text in beside if roles_in(text)]
@@ -49,9 +49,13 @@ def rows_are_predictions(
         is_title = COST_WORDS & set(heading_words(text))
         if len(roles := roles_in(text)) == 1 and not is_title:
             captions.append((text, _stated_row_role(text) or _other(roles[0])))
-    readings = [(text, role, _is_plain(text)) for text, role in captions if role]
+    readings = [(text, role, _is_plain(text)) for text, role in captions]
     readings += [(text, *statement) for text in (corner, *above, *titles) for statement in _statements(text)]
-    plain = {role: text for text, role, is_plain in readings if is_plain}
+    # `predicted/true` on a line of its own may be a title, or a corner cell that slipped.
+    readings += [
+        (text, _row_role(text), False) for text in titles if _is_plain(text) and re.search(r"[/\\]", text)
+    ]
+    plain = {role: text for text, role, is_plain in readings if role and is_plain}
     if len(plain) > 1:
         raise InvalidInput(
             f"{name}: {plain['true']!r:.80} says that the rows are true classes, but "
@@ -72,8 +76,12 @@ def _is_plain(text: str) -> bool:
 
 
 def _row_role(text: str) -> Role | None:
-    """As in `true/predicted`, the first role names the rows, unless the text says which is which."""
-    return _stated_row_role(text) or next(iter(roles_in(text)), None)
+    """As in `true/predicted`, the first part names the rows, unless the text says which is which."""
+    first, *_ = re.split(r"(?<=\w)\s*(?:[/\\|]|\bvs\b|(?:→|->)(?=\s*\w))", text)
+    roles = roles_in(text)
+    return _stated_row_role(text) or (
+        None if not roles else roles[0] if roles_in(first) else _other(roles[0])
+    )
 
 
 def _stated_row_role(text: str) -> Role | None:
@@ -81,7 +89,7 @@ def _stated_row_role(text: str) -> Role | None:
 
 
 def _statements(text: str) -> Iterator[tuple[Role, bool]]:
-    """The rows' role by each `rows = predicted`, `true (columns)` or `predicted ↓`, and if it stands alone."""
+    """The rows' role by each `rows = predicted`, `true (columns)` or `true ↓`, and if it stands alone."""
     # An arrow between two words, as in `actual -> result`, reads "becomes" and points along no axis.
     sideways = "→|->" if "↓" in text else r"(→|->)(?!\s*\w)|^\s*(→|->)"
     form = " {} = " if re.match(r"\s*(↓|→|->)", text) else " = {} "
