@@ -26,7 +26,8 @@ def run(http, dataset, split, request, scored_on=None):
         http, f"/models/{dataset}/train", {"dataset": dataset, "costs": dataset, "split": split} | request
     )
     test = {"models": [f"{dataset}@{trained['version']}"], "dataset": scored_on or dataset, "split": split}
-    return trained, run_job(http, "/evaluations", test)["models"][0]
+    # The rivals were scored on every test image, near-copies included.
+    return trained, run_job(http, "/evaluations", test | {"infer_groups": False})["models"][0]
 
 
 def costs(http, tasks, setup):
