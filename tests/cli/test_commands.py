@@ -47,6 +47,20 @@ def tiles(run, fabric):
     run(f"models export {fabric} -o m.texcost")
 
 
+def test_an_upload_is_tried_with_its_options_and_names_what_it_changes(run, name):
+    for seed, file in enumerate(["oak_1.png", "ash_2.png"]):
+        Path(file).write_bytes(swatch_png("worn", seed))
+    line = f"upload {name} oak_1.png ash_2.png --label-pattern '([a-z]+)_'"
+    tried = run(f"{line} --dry-run").out
+    assert "nothing was stored" in tried
+    run(f"datasets show {name}", code=1)
+    assert tried.endswith(run(line).out)
+    Path("sheet.csv").write_text("ref,a,b\noak_1.png,Ash,p1\n")
+    changed = run(f"upload {name} sheet.csv --file-column ref --label-column a --group-column b").out
+    assert "Given a new label, group or split:\n  oak_1.png" in changed
+    assert run(f"datasets show {name} --json")["classes"] == {"ash": 2}
+
+
 def test_from_a_folder_to_a_decision(run, name):
     zipfile.ZipFile(io.BytesIO(archive(12))).extractall("fabric")
     Path("costs.json").write_text(json.dumps(COSTS))

@@ -69,6 +69,9 @@ def test_a_journey_through_every_route(server, schema, name, tmp_path):
     assert len(np.load(started[3].save("features.npz", tmp_path / "f.npz"))["labels"]) == 47
     with pytest.raises(errors.Conflict, match="already succeeded"):
         client.cancel(started[0].job.id)
+    client.delete_job(started[0].job.id)
+    with pytest.raises(errors.NotFound):
+        client.job(started[0].job.id)
 
     assert client.whoami().role == "admin"
     created = client.create_key(name, "predict")

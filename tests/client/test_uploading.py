@@ -81,6 +81,42 @@ def test_batches_give_what_one_zip_gives(client, http, name, tmp_path, files):
     assert contents(client, name) == contents(client, f"{name}-zip")
 
 
+@pytest.mark.parametrize("folder", ["twins", "outex", "clutter and damage", "masks for all"])
+@pytest.mark.parametrize("batch_bytes", [1, 10**6])
+def test_a_dry_run_gives_the_real_result_however_it_is_divided(client, name, tmp_path, folder, batch_bytes):
+    top = write(tmp_path / "top", FOLDERS[folder])
+    tried = client.upload(name, top, dry_run=True, batch_bytes=batch_bytes)
+    assert name not in [each.name for each in client.datasets()]
+    assert tried == client.upload(name, top, batch_bytes=batch_bytes)
+    more = write(
+        tmp_path / "more", {"A/1.png": png(0), "A/8.png": png(8), "z/9.png": png(8), "z/7.png": png(7)}
+    )
+    before, tried = contents(client, name), client.upload(name, more, dry_run=True, batch_bytes=batch_bytes)
+    assert contents(client, name) == before
+    assert tried == client.upload(name, more, batch_bytes=batch_bytes)
+
+
+def test_a_second_visit_in_batches_respects_what_is_stored(client, name, tmp_path):
+    folder = write(tmp_path / "top", images("ng/e/1.png ng/f/2.png ok/g/3.png ok/h/4.png"))
+    client.upload(name, folder)
+    first, second, *_ = client.images(name)
+    client.change_image(name, first.id, label="OK")
+    client.delete_image(name, second.id)
+    again = client.upload(name, folder, **ONE_AT_A_TIME)
+    assert (again.classes, again.conflicts) == ({"ng": 1, "ok": 3}, 0)
+    assert [each.file for each in (*again.corrections_kept, *again.returned)] == [first.file, second.file]
+    more = write(tmp_path / "data", {"ng/x/5.png": png(5), "ng/y/6.png": png(6)})
+    assert client.upload(name, more, **ONE_AT_A_TIME).classes == {"ng": 3, "ok": 3}
+
+
+def test_a_second_outex_suite_is_refused_before_its_first_batch(client, name, tmp_path):
+    client.upload(name, write(tmp_path / "top", FOLDERS["outex"]))
+    before = contents(client, name)
+    with pytest.raises(InvalidInput, match="dataset of its own"):
+        client.upload(name, write(tmp_path / "top", {"images/1.png": png(9)}), **ONE_AT_A_TIME)
+    assert contents(client, name) == before
+
+
 def test_relabelling_still_reports_an_upload_that_contradicts_itself(client, http, name, tmp_path):
     for dataset in name, f"{name}-zip":
         send_as_zip(http, dataset, {"old/1.png": png(0), "old/2.png": png(1)})

@@ -275,3 +275,41 @@ def test_a_folder_sent_in_batches_is_laid_out_as_a_whole(page, sign_in, http, na
     sees(page, "1 file was skipped")
     assert len(sent) == 2
     assert answer(http.get(f"/datasets/{name}"))["classes"] == {"stroma": 520, "tumor": 520}
+
+
+def test_files_that_bear_on_each_other_are_never_in_different_batches(page):
+    def batches(paths):
+        script = """async paths => (await import("./static/lib/batches.js"))
+            .inBatches(paths.map(path => ({path, file: {size: 1}}))).map(files => files.map(f => f.path))"""
+        return page.evaluate(script, sorted(paths))
+
+    plain = [f"top/{label}/{label}{n}.jpg" for label in "ab" for n in range(600)]
+    for other in "a/a7_GT.png", "a/a7 drawn.png", "labels/x.png", "sheet.xlsx", "boxes.json", "a/a7.xml":
+        assert len(batches([*plain, f"top/{other}"])) == 1, other
+    divided = batches(plain + [path.replace("jpg", "png") for path in plain])
+    assert len(divided) == 3
+    assert all(path[:-3] + "jpg" in paths for paths in map(set, divided) for path in paths)
+
+
+def test_a_dry_run_with_options_then_the_upload_then_a_job_deleted(page, sign_in, http, name, tmp_path):
+    files = {f"{n}.png": swatch_png("worn", n) for n in range(3)}
+    table = b"ref,a,b,c\n0.png,x,oak,p\n1.png,x,ash,q\n2.png,x,ash,q\n"
+    sign_in()
+    page.get_by_text("Labels and groups").click()
+    for field, column in ("File column", "ref"), ("Label column", "b"), ("Group column", "c"):
+        page.get_by_label(field).fill(column)
+    page.get_by_label("Dry run").check()
+    drop(page, write(tmp_path / name, files | {"sheet.csv": table}))
+    sees(page, "Nothing was stored. The upload would add 3 images.")
+    expect(page.get_by_role("row", name="ash 2")).to_be_visible()
+    assert http.get(f"/datasets/{name}").status_code == 404
+    press(page, "Upload these files")
+    sees(page, "Added 3 images.")
+    stored = answer(http.get(f"/datasets/{name}"))
+    assert (stored["classes"], stored["groups"]) == ({"ash": 2, "oak": 1}, 2)
+
+    job = answer(http.post(f"/datasets/{name}/features?wait=600", json={"descriptors": ["lbp"]}))
+    page.goto(f"/#/jobs/{job['id']}")
+    press(page, "Delete job")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Jobs")
+    assert http.get(f"/jobs/{job['id']}").status_code == 404

@@ -35,7 +35,7 @@ async def upload_images(
 ) -> Ingested:
     """Add images, creating the dataset if needed. Options may be form fields or query parameters."""
     context = context_of(request)
-    async with request.form(max_files=context.service.settings.max_parts) as form:
+    async with request.form() as form:
         files = form.getlist("file")
         uploads = [Upload(_name_of(part), part.file) for part in files if isinstance(part, UploadFile)]
         if not files or len(uploads) < len(files):

@@ -100,7 +100,7 @@ def relabel(session: Session, dataset: str, id: str, label: str) -> None:
 @app.command()
 @command
 def delete(session: Session, dataset: str, yes: Yes = False) -> None:
-    """Delete a dataset and its images. Its models stay."""
+    """Delete a dataset, its images and its jobs. Its models stay."""
     confirm(yes, f"Delete the dataset {dataset}?")
     session.client.delete_dataset(dataset)
     session.done(f"Deleted {dataset}.", deleted=dataset)

@@ -27,6 +27,7 @@ _KINDS: dict[int, type[errors.TexcostError]] = {
     401: errors.Unauthorized,
     403: errors.Forbidden,
     404: errors.NotFound,
+    408: errors.Busy,
     409: errors.Conflict,
     413: errors.LimitExceeded,
     422: errors.InvalidInput,
@@ -134,7 +135,7 @@ class Connection:
             except httpx.HTTPStatusError as refusal:
                 response = refusal.response
                 error, asked = self._problem(response), response.headers.get("retry-after", "")
-                # texcost's own 503 means that nothing was done. A gateway's may hide a request that was.
+                # texcost's own 408 or 503 means that nothing was done. A gateway's may hide a request that was.
                 again = isinstance(error, errors.Busy) or (
                     repeatable and response.status_code in _GATEWAY_FAULTS
                 )

@@ -18,7 +18,8 @@ class JobFailed(TexcostError):
     """The job failed or was cancelled."""
 
     def __init__(self, job: Job) -> None:
-        super().__init__(f"Job {job.id} " + (f"failed: {job.error}" if job.error else f"was {job.state}."))
+        ending = "failed" if job.state == "failed" else "was stopped"
+        super().__init__(f"Job {job.id} " + (f"{ending}: {job.error}" if job.error else f"was {job.state}."))
         self.job = job
 
 

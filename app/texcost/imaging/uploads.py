@@ -168,7 +168,10 @@ class _Unpacker:
             is_link = stat.S_ISLNK(info.external_attr >> 16)
             if path := self._admit(member, prefix, info.file_size, is_file=not is_link):
                 read = member_reader(file, info, self._lock, path, name)
-                self._add_member(Entry(path, info.file_size, read, name), depth)
+                # zipfile expands only these two methods piece by piece.
+                streams = info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+                opener = partial(archive.open, info) if streams else None
+                self._add_member(Entry(path, info.file_size, read, name), depth, opener)
         return True
 
     def _add_compressed(self, stream: IO[bytes], name: str, prefix: str, depth: int) -> None:
@@ -195,27 +198,30 @@ class _Unpacker:
                 is_file = member.isreg() or twin is not None
                 if member.isdir() or not (path := self._admit(member.name, prefix, member.size, is_file)):
                     continue
+                opener = None
                 if twin:
                     self._count(name, twin.size, is_new=False)
                     size, read = twin.size, twin.read
                 else:
                     start, size = self._copy(cast(IO[bytes], archive.extractfile(member)), path)
                     read = partial(self._slice, self._copies, start, size)
+                    opener = partial(self._window, start, size)
                 files[member.name] = Entry(path, size, read, name)
-                self._add_member(files[member.name], depth)
+                self._add_member(files[member.name], depth, opener)
         if not watched.at_end_mark:
             raise tarfile.ReadError("it has no end mark")
         stream.read(_CHUNK)  # A compressed stream is checked against its checksum at its end.
 
-    def _add_member(self, entry: Entry, depth: int) -> None:
+    def _add_member(self, entry: Entry, depth: int, opener: Callable[[], IO[bytes]] | None = None) -> None:
+        """With an `opener`, a member that is an archive need not fit in memory."""
         stem = ARCHIVE_SUFFIX.sub("", entry.path)
         if stem == entry.path or re.search(r"(^|/)(\.|__MACOSX/)", entry.path):
             self.unpacked.entries.append(entry)
         elif depth == MAX_NESTING:
             self._skip(entry.path, f"It is an archive nested over {MAX_NESTING} deep. Send it by itself.")
         else:
-            start, size = self._copy(io.BytesIO(entry.read()), entry.path)
-            inner = io.BufferedReader(_Window(self._copies, start, size))
+            with opener() if opener else io.BytesIO(entry.read()) as stream:
+                inner = self._window(*self._copy(stream, entry.path))
             if not self._add_archive(inner, entry.path, stem, depth + 1):
                 self.unpacked.entries.append(entry)
 
@@ -273,6 +279,9 @@ class _Unpacker:
     def _copies(self) -> IO[bytes]:
         self._spool.mkdir(parents=True, exist_ok=True)
         return self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._spool))
+
+    def _window(self, start: int, size: int) -> IO[bytes]:
+        return io.BufferedReader(_Window(self._copies, start, size))
 
     def _slice(self, file: IO[bytes], start: int, size: int) -> bytes:
         with self._lock:

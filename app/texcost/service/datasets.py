@@ -107,7 +107,7 @@ def get_image(service: Service, name: str, digest: str) -> DatasetImage:
 def preview_image(service: Service, name: str, digest: str, size: int) -> bytes:
     with service.database.read() as connection:
         image = _find_image(connection, name, digest)
-    return preview_png(next(decode(service, [image])), size)
+    return service.memory.run(lambda: preview_png(next(decode(service, [image])), size), stored=True)
 
 
 def change_image(service: Service, name: str, digest: str, change: ImageChange) -> DatasetImage:

@@ -10,16 +10,19 @@ from texcost.imaging.formats.catalogue import format_of, jpeg_step, naming_damag
 from texcost.imaging.formats.request import Request
 from texcost.imaging.intake import profile
 from texcost.imaging.layout import LabelledFile
+from texcost.imaging.memory import hold_description
 from texcost.imaging.reading import about_the_mask, read_image
-from texcost.imaging.uploads import Skipped
+from texcost.imaging.uploads import Entry, Skipped
 from texcost.service.batch import in_batches
+from texcost.service.core import Service
+from texcost.service.memory import set_aside
 from texcost.service.patients import patient_group
 from texcost.service.settings import Settings
-from texcost.storage.blobs import key_of
+from texcost.storage.blobs import Content, key_of
 from texcost.storage.datasets import StoredImage
 
 _BATCH_FILES = 1000
-_BATCH_BYTES = 64 << 20
+_BATCH_BYTES = 32 << 20
 _THREADED_BYTES = 24 << 10
 """Smaller files decode so quickly that threads lose more to the GIL than they gain."""
 
@@ -27,18 +30,21 @@ _THREADED_BYTES = 24 << 10
 @dataclass(frozen=True)
 class Decoded:
     image: StoredImage
-    contents: dict[str, bytes]
+    contents: dict[str, Content]
 
 
 def decoded_ahead(
-    files: Sequence[LabelledFile], frame: int | None, secret: bytes, settings: Settings
+    files: Sequence[LabelledFile], frame: int | None, secret: bytes, service: Service
 ) -> Iterator[list[Decoded | Skipped]]:
     """Batch after batch. The next is decoded while the caller waits for the disk with this one."""
-    with ThreadPoolExecutor(settings.cores) as threads, ThreadPoolExecutor(1) as ahead:
+    with ThreadPoolExecutor(service.settings.cores) as threads, ThreadPoolExecutor(1) as ahead:
+
+        def decode_one(file: LabelledFile) -> Decoded | Skipped:
+            return service.memory.run(partial(_decode, file, frame, secret, service.settings))
 
         def decode(batch: Sequence[LabelledFile]) -> list[Decoded | Skipped]:
             is_large = sum(file.entry.size for file in batch) > _THREADED_BYTES * len(batch)
-            return list((threads.map if is_large else map)(partial(_decode, frame, secret, settings), batch))
+            return list((threads.map if is_large else map)(decode_one, batch))
 
         pending = None
         for batch in in_batches(files, _BATCH_FILES, _BATCH_BYTES):
@@ -49,20 +55,21 @@ def decoded_ahead(
             yield pending.result()
 
 
-def _decode(frame: int | None, secret: bytes, settings: Settings, file: LabelledFile) -> Decoded | Skipped:
+def _decode(file: LabelledFile, frame: int | None, secret: bytes, settings: Settings) -> Decoded | Skipped:
     try:
-        data, sent, patient = _to_store(file.entry.read(), secret, settings)
+        data, sent, patient = _to_store(file.entry, secret, Request(settings))
         mask = sent_mask = None
         if file.mask:
             with about_the_mask():
-                mask, sent_mask, _ = _to_store(file.mask.read(), secret, settings)
+                mask, sent_mask, _ = _to_store(file.mask, secret, Request(settings, is_mask=True))
         image = read_image(data, mask=mask, frame=frame, limits=settings)
+        hold_description(image, settings)
     except InvalidInput as error:
         return Skipped(file.entry.path, str(error))
-    contents = {(blob := key_of(data)): data}
+    contents = {(blob := key_of(data)): set_aside(data)}
     mask_blob = None
     if mask is not None:
-        contents[mask_blob := key_of(mask)] = mask
+        contents[mask_blob := key_of(mask)] = set_aside(mask)
     facts = (
         image.digest(),
         blob,
@@ -76,12 +83,14 @@ def _decode(frame: int | None, secret: bytes, settings: Settings, file: Labelled
     return Decoded(stored, contents)
 
 
-def _to_store(data: bytes, secret: bytes, settings: Settings) -> tuple[bytes, str | None, str | None]:
+def _to_store(entry: Entry, secret: bytes, request: Request) -> tuple[bytes, str | None, str | None]:
     """The bytes to keep and, for DICOM, the hashes of the file as it was sent and of its patient."""
+    request.check_bytes(entry.size)
+    data = entry.read()
     if (format := format_of(data)).name != "DICOM":
         return data, None, None
     from texcost.imaging.deidentify import deidentify  # pydicom is slow to load.
 
     with naming_damage(format):
-        stripped, patient = deidentify(data, secret, Request(settings))
+        stripped, patient = deidentify(data, secret, request)
     return stripped, key_of(data), patient

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -23,6 +24,7 @@ from texcost.service.replies import ImageName, Ingested, LabelConflict
 from texcost.service.spelling import Spelling
 from texcost.service.suites import check_suite
 from texcost.storage import datasets
+from texcost.storage.blobs import Content
 from texcost.storage.database import batches
 from texcost.storage.datasets import StoredImage
 
@@ -57,7 +59,7 @@ def ingest(
         run = _Run(service, name, options, caller, layout)
         with service.database.read() as connection:
             secret = datasets.secret(connection)
-        for results in decoded_ahead(layout.files, options.frame, secret, settings):
+        for results in decoded_ahead(layout.files, options.frame, secret, service):
             run.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, Decoded)]:
                 run.add(decoded)
@@ -77,7 +79,8 @@ def _lay_out(service: Service, name: str, unpacked: Unpacked, options: LayoutOpt
     summary = None
     with service.database.read() as connection, suppress(NotFound):
         summary = summarise(connection, dataset := datasets.find(connection, name))
-    layout = lay_out(unpacked, options, summary.classes if summary else ())
+    classes = summary.classes if summary else ()
+    layout = service.memory.run(partial(lay_out, unpacked, options, classes))
     if summary and layout.split_costs:
         with service.database.read() as connection:
             images = datasets.all_images(connection, dataset.id)
@@ -230,7 +233,7 @@ class _Run:
     def _skip(self, row: LabelRow, reason: str) -> None:
         self.skipped.append(Skipped(row.file, reason))
 
-    def _transaction(self, blobs: dict[str, bytes]) -> AbstractContextManager[Connection]:
+    def _transaction(self, blobs: dict[str, Content]) -> AbstractContextManager[Connection]:
         return (
             self._service.database.read() if self._options.dry_run else self._service.store.write_with(blobs)
         )

@@ -180,7 +180,7 @@ export async function datasetPage({ name, query }) {
     action(
       "Delete dataset",
       remove,
-      `Delete ${name} and its ${count(dataset.images, "image")}? Its models stay.`,
+      `Delete ${name} and its ${count(dataset.images, "image")}? Its jobs go too, and its models stay.`,
     ),
   ];
 }

@@ -1,8 +1,8 @@
 // The list of jobs, and the page that follows one to its result.
 
-import { get, path, post } from "../lib/api.js";
+import { call, get, path, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { address } from "../lib/navigation.js";
+import { address, go } from "../lib/navigation.js";
 import { moment, sentenceCase, whole } from "../lib/words.js";
 import { searchCurve } from "../parts/charts.js";
 import { action, attempt, download } from "../parts/controls.js";
@@ -72,7 +72,7 @@ function stageWords({ state, stage, step }) {
 async function outcome(job) {
   if (job.state === "failed") return notice("error", job.error);
   if (job.state === "cancelled")
-    return notice("warning", "The job was cancelled, and nothing was published.");
+    return notice("warning", job.error ?? "The job was cancelled, and nothing was published.");
   const file = (name) => download(name, path`/jobs/${job.id}/files/${name}`, name);
   const files = job.result.files?.length > 0 && card("Downloads", row(job.result.files.map(file)));
   return [await KINDS[job.kind].result(job), files];
@@ -109,7 +109,10 @@ export async function jobPage({ name, signal }) {
   attempt(body, async () => {
     const job = await follow(first, body, signal);
     if (signal.aborted) return;
-    fill(body, await outcome(job));
+    const remove = () => call("DELETE", path`/jobs/${name}`).then(() => go("jobs"));
+    const result = h("div.sections");
+    fill(body, result, action("Delete job", remove, "Delete this job and its files? Any model stays."));
+    await attempt(result, async () => fill(result, await outcome(job)));
     fill(state, stateBadge(job));
   });
   return [
