@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
-from test_datasets import images, png, upload, zipped
 
 from benchmarks.server import answer, run_job
+from tests.api.test_datasets import images, png, upload, zipped
 
 
 def send(http, name, files, **options):
@@ -35,7 +35,7 @@ def test_every_path_takes_the_stored_spelling(http, name, stored, given):
     send(http, name, {"0.png": png(0)}, label=stored, group=stored)
     send(http, name, {"1.png": png(1), "2.png": png(2)}, label="other", group="other")
     send(http, name, {"3.png": png(3)}, label=given, group=given)
-    send(http, name, {f"{given}/4.png": png(4), "other/5.png": png(5)}, group_pattern="(.+)/")
+    send(http, name, {f"{given}/4.png": png(4), "other/5.png": png(5)}, group_pattern="(.+)/", label_level=1)
     assert send(http, name, {"0.png": png(0)}, label=given, group=given)["conflicts"] == 0
     table(http, name, f"file,label,group\n1.png,{given},{given}\n")
     patch(http, name, "2.png", label=given, group=given)
@@ -49,7 +49,7 @@ def test_a_word_for_no_value_founds_no_class_and_no_group(http, name):
     send(http, name, {"1.png": png(1), "2.png": png(2)}, label="a", group="p")
     image = patch(http, name, "1.png", label="NA", group="n/a")
     assert (image["label"], image["group"]) == (None, None)
-    assert table(http, name, "file,label,group\n2.png,NA,NA\n")["classes"] == {"a": 1}
+    assert table(http, name, "file,label,group\n1.png,b,q\n2.png,NA,NA\n")["classes"] == {"a": 1, "b": 1}
 
 
 def test_only_a_table_sent_alone_changes_stored_images_and_they_are_named(http, name):

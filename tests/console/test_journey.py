@@ -279,7 +279,7 @@ def test_a_folder_sent_in_batches_is_laid_out_as_a_whole(page, sign_in, http, na
 
 def test_files_that_bear_on_each_other_are_never_in_different_batches(page):
     def batches(paths):
-        script = """async paths => (await import("./static/lib/batches.js"))
+        script = """async paths => (await import("./console/lib/batches.js"))
             .inBatches(paths.map(path => ({path, file: {size: 1}}))).map(files => files.map(f => f.path))"""
         return page.evaluate(script, sorted(paths))
 

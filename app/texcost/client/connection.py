@@ -135,7 +135,7 @@ class Connection:
             except httpx.HTTPStatusError as refusal:
                 response = refusal.response
                 error, asked = self._problem(response), response.headers.get("retry-after", "")
-                # texcost's own 408 or 503 means that nothing was done. A gateway's may hide a request that was.
+                # texcost's own 408 or 503 means that nothing was done. A gateway's does not.
                 again = isinstance(error, errors.Busy) or (
                     repeatable and response.status_code in _GATEWAY_FAULTS
                 )

@@ -54,11 +54,10 @@ class Uploader:
             raise nothing_added([*layout.skipped, *(each for reply in replies for each in reply.skipped)])
         if self.on_conflict == "relabel" and len(replies) + bool(held) > 1 and not self.dry_run:
             replies = self._restate_labels(layout.files, replies)
-        rows = [] if layout.files else layout.rows
-        if rows or layout.split_costs:
-            replies.append(self._send(Layout([], [], None, layout.split_costs, rows)))
+        if layout.rows or layout.split_costs:
+            replies.append(self._send(Layout([], [], None, layout.split_costs, layout.rows)))
         skipped = [*layout.skipped, *(each for reply in replies for each in reply.skipped)]
-        if not layout.files and len(skipped) == len(layout.skipped) + len(rows):
+        if not layout.files and len(skipped) == len(layout.skipped) + len(layout.rows):
             raise nothing_added(skipped)
         counts = _counts(self._summary())
         for reply in replies if self.dry_run else ():

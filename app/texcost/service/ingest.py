@@ -63,7 +63,7 @@ def ingest(
             run.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, Decoded)]:
                 run.add(decoded)
-    if layout.rows and not layout.files:
+    if layout.rows:
         run.apply_rows(layout.rows)
     # One batch of unreadable files must not stop the others.
     if not run.seen and not stated:
@@ -80,7 +80,7 @@ def _lay_out(service: Service, name: str, unpacked: Unpacked, options: LayoutOpt
     with service.database.read() as connection, suppress(NotFound):
         summary = summarise(connection, dataset := datasets.find(connection, name))
     classes = summary.classes if summary else ()
-    layout = service.memory.run(partial(lay_out, unpacked, options, classes))
+    layout = service.memory.run(partial(lay_out, unpacked, options, classes, service.settings))
     if summary and layout.split_costs:
         with service.database.read() as connection:
             images = datasets.all_images(connection, dataset.id)

@@ -39,7 +39,7 @@ def merge(image: StoredImage, claim: Claim, *, regroups: bool) -> bool:
     if claim.label is None or _is_among(claim.label, image.label):
         return False
     if not _is_among(claim.label, *image.rivals):
-        image.rivals = sorted([*image.rivals, claim.label])
+        image.rivals = tuple(sorted([*image.rivals, claim.label]))
         image.replaced -= {_mark("label", claim.label)}
     return True
 

@@ -55,7 +55,7 @@ def select_images(table: Table) -> Select[*tuple[Any, ...]]:
 
 def as_images(rows: Iterable[Record]) -> list[StoredImage]:
     return [
-        StoredImage(*row[:8], _parse(row[8]), _parse(row[9]), *row[10:13], _words(row[13]))  # type: ignore[call-arg]
+        StoredImage(*row[:8], tuple(_parse(row[8])), _parse(row[9]), *row[10:13], _words(row[13]))  # type: ignore[call-arg]
         for row in rows
     ]
 
@@ -135,7 +135,7 @@ def names(connection: Connection, dataset_id: int, column: str, after_id: int) -
     """The labels or groups of the images after that one, commonest first, and the last image's id."""
     name, newer = images.c[column], (images.c.dataset_id == dataset_id, images.c.id > after_id)
     query = select(name, func.max(images.c.id)).where(*newer).group_by(name)
-    rows = connection.execute(query.order_by(func.count().desc(), func.min(images.c.id))).tuples().all()
+    rows = connection.execute(query.order_by(func.count().desc(), func.min(images.c.id))).all()
     found = [text for text, _ in rows if text]
     if column == "label":
         rivals = connection.scalars(select(images.c.rivals).where(*newer, images.c.conflicted).distinct())
