@@ -1,5 +1,6 @@
-from benchmarks.server import answer
+from benchmarks.server import answer, run_job
 from tests.spreadsheets import workbook
+from texcost.cli.swatches import CLASSES, swatch_png
 
 CSV = b"true/predicted,a,b\na,0,7\nb,1,0\n"
 
@@ -44,3 +45,21 @@ def test_a_bad_cell_is_named_and_the_stored_version_stays(http, name):
     assert reply.status_code == 422
     assert "-7" in reply.json()["detail"]
     assert answer(http.get(f"/cost-matrices/{name}"))["version"] == 1
+
+
+def test_a_vote_is_the_same_wherever_the_models_own_costs_are_named(http, name):
+    images = {f"{label}/{n}.png": swatch_png(label, n, 32) for label in CLASSES[:2] for n in range(10)}
+    files = [("file", item) for item in images.items()]
+    answer(http.post(f"/datasets/{name}/images", files=files))
+    answer(http.put(f"/cost-matrices/{name}", json={"class_costs": {CLASSES[0]: 1e9}}))
+    method = {"name": "knn", "decision": "native"}
+    run_job(
+        http,
+        f"/models/{name}/train",
+        {"dataset": name, "costs": name, "method": method, "descriptors": "lbp"},
+    )
+    for params in {}, {"costs": name}:
+        predictions = answer(http.post(f"/models/{name}/predict", files=files, params=params))["predictions"]
+        assert {each["label"] for each in predictions} == set(CLASSES[:2])
+    rescored = answer(http.post(f"/models/{name}/rescore", json={"costs": name}))
+    assert rescored["held_out"] == answer(http.get(f"/models/{name}"))["report"]["held_out"]

@@ -93,7 +93,9 @@ def _without_totals(header: Row, body: Sequence[Row], side: int) -> tuple[Row, S
     )
     totals = [row for row in body if _TOTAL.fullmatch(row.cell(side))]
     rest = [row for row in body if not _TOTAL.fullmatch(row.cell(side))]
-    sums = [(row.cell(column), row.cells[side + 1 : column]) for row in rest if is_number(row.cell(column))]
+    sums = [
+        (row.cell(column), [*row.cells[side + 1 : column]]) for row in rest if is_number(row.cell(column))
+    ]
     sums += [
         (total.cell(at), [row.cell(at) for row in rest]) for total in totals for at in range(side + 1, column)
     ]

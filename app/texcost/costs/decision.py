@@ -100,7 +100,8 @@ class DecisionRule:
 
     @cached_property
     def _raised_matrix(self) -> Floats:
-        return self.regrets * np.array([self.raises.get(label, 1.0) for label in self.classes])[:, None]
+        factors: Floats = np.array([self.raises.get(label, 1.0) for label in self.classes])
+        return self.regrets * factors[:, None]
 
 
 def decision_rule(

@@ -32,7 +32,7 @@ def run_trial(
     training = training_set(
         recipe, features[split.train], train_labels, groups[split.train], costs, names, seed
     )
-    rule = decision_rule(costs, names, np.bincount(train_labels), method.decision)
+    rule = decision_rule(costs, names, np.bincount(train_labels) / len(train_labels), method.decision)
     if rule.by_vote:  # A vote needs no calibration, and so no folds.
         classifier = method.fit_native(training, no_progress)
     else:
