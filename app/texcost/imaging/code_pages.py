@@ -26,8 +26,8 @@ def decoded_name(name: str, *western: str) -> str:
             return text
     raise InvalidInput(
         f"The name {str(raw)[1:]:.200} is in an unknown code page, such as Shift-JIS or GBK. Save the names "
-        "as UTF-8: pack the folder with 7-Zip and its parameter cu=on, or send the folder itself with "
-        "`texcost upload` or the console."
+        "as UTF-8: on the computer that shows them correctly, pack the folder with 7-Zip and its parameter "
+        "cu=on, or send the folder itself with `texcost upload` or the console."
     )
 
 

@@ -37,7 +37,7 @@ def check_suite(layout: Layout, splits: Mapping[str, NamedSplit], images: Iterab
         identity = image.sha256 if layout.files else posixpath.basename(image.file)
         for name in known:
             if (side := image.splits.get(name)) and (identity, name, side) not in sent:
-                raise _other_suite(name, f"a {side} image, {image.file}, that this upload's lacks")
+                raise _other_suite(name, f"other images (its {side} image {image.file} is not in this one)")
 
 
 def _other_suite(split: str, difference: str) -> InvalidInput:
