@@ -13,10 +13,12 @@ from texcost.descriptors.base import Descriptor
 from texcost.descriptors.catalogue import DESCRIPTORS, DescriptorSpec, parse_descriptor
 from texcost.descriptors.planes import Planes
 from texcost.errors import InvalidInput
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 from texcost.imaging.intake import Colour, Intake, learn_intake, profile
 from texcost.imaging.intensity import IntensityRange, quantise
-from texcost.imaging.reading import as_image, masked
+from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.reading import about_the_mask, as_image, masked, read_mask
 
 _8_BITS = IntensityRange(0, 255)
 
@@ -63,9 +65,11 @@ def warm_up() -> None:
 
 
 def _masked(image: Image, mask: ArrayLike) -> Image:
-    inside, size = np.asarray(mask, dtype=bool), image.pixels.shape[:2]
-    if inside.shape != size:
-        raise InvalidInput(f"The mask has shape {inside.shape}. Give an array of the image's shape, {size}.")
+    array, size = np.asanyarray(mask), image.pixels.shape[:2]
+    if array.shape != size:
+        raise InvalidInput(f"The mask has shape {array.shape}. Give an array of the image's shape, {size}.")
+    with about_the_mask():
+        inside = read_mask(array, Decoding(ImagingLimits(), is_mask=True))
     return masked(image, inside)
 
 
@@ -79,7 +83,10 @@ def lone_intake(image: Image, descriptors: Sequence[Descriptor], colour: Colour 
     if not faint:
         # A widened copy of an 8-bit image gets its own levels back, as stretching would round them.
         with suppress(InvalidInput):
-            (widened := Intake(bands=learnt.bands, depth="uint8", intensity_range=_8_BITS)).conform(image)
+            widened = Intake(
+                bands=learnt.bands, depth="uint8", intensity_range=_8_BITS, reading=learnt.reading
+            )
+            widened.conform(image)
             return widened
     sensitive = [descriptor.name for descriptor in descriptors if not descriptor.blind_to_gain]
     if not sensitive:

@@ -1,5 +1,6 @@
 """From the ways that pixels are stored to the one form that an Image holds."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ from numpy.typing import NDArray
 
 from texcost.arrays import Bools, Bytes
 from texcost.errors import InvalidInput, NothingInside
-from texcost.imaging.image import Image, Window, strips
+from texcost.imaging.formats.decoding import Decoding
+from texcost.imaging.image import FlatBand, Image, Window, strips
 
 
 def normalised(image: Image) -> Image:
     """Contiguous, in a native type, with NaN outside the mask, zeros there, and gray as one band."""
-    pixels, mask = _native(image.pixels), image.mask
+    pixels, mask = native(image.pixels), image.mask
     if pixels.dtype.kind == "f":
         finite = np.isfinite(pixels)
         if not finite.all():
@@ -23,7 +25,7 @@ def normalised(image: Image) -> Image:
         pixels = np.where(mask if pixels.ndim == 2 else mask[:, :, None], pixels, pixels.dtype.type(0))
     if pixels.ndim == 3 and (pixels.shape[2] == 1 or (pixels.shape[2] == 3 and _is_gray(pixels))):
         pixels = pixels[:, :, 0]
-    return Image(np.ascontiguousarray(pixels), mask)
+    return image.changed(np.ascontiguousarray(pixels), mask, normalised)
 
 
 def checked_mask(mask: Bools | None, cause_of_empty: str) -> Bools | None:
@@ -34,7 +36,7 @@ def checked_mask(mask: Bools | None, cause_of_empty: str) -> Bools | None:
     return np.ascontiguousarray(mask)
 
 
-def _native(pixels: NDArray[Any]) -> NDArray[Any]:
+def native(pixels: NDArray[Any]) -> NDArray[Any]:
     kind, size = pixels.dtype.kind, pixels.dtype.itemsize
     if kind == "b":
         return np.where(pixels, np.uint8(255), np.uint8(0))
@@ -66,23 +68,45 @@ def without_alpha(pixels: NDArray[Any]) -> Image:
     return Image(pixels[:, :, :-1], pixels[:, :, -1] != 0)
 
 
-def ends_in_alpha(pixels: NDArray[Any]) -> bool:
-    """Whether the last of 2 or 4 bands is opacity, in a source that cannot be trusted to say.
+def flat_level(band: NDArray[Any]) -> float | None:
+    """The one value besides 0 that a band holds, 0 if there is none, and None if there are more."""
+    level = band.max()
+    flat = all(((band[rows] == 0) | (band[rows] == level)).all() for rows in strips(band))
+    return float(level) if flat else None
 
-    Opacity is mostly clear or opaque, and somewhere opaque. A measured band, such as infrared, is not.
-    """
-    if pixels.ndim != 3 or pixels.shape[2] not in (2, 4) or pixels.dtype.kind not in "iuf":
-        return False
+
+def without_flat_band(pixels: NDArray[Any], level: float) -> Image:
+    """Such a band has no texture to lose, and a model that takes it for a band can have it back."""
+    return replace(without_alpha(pixels), flat_band=FlatBand(pixels.shape[2], level))
+
+
+def mostly_flat(band: NDArray[Any]) -> bool:
+    """The first reading's sign of opacity, which a mostly saturated band shows too."""
+    level = band.max()
+    return _is_opaque(level, band) and bool(np.count_nonzero((band == 0) | (band == level)) > band.size / 2)
+
+
+def _is_opaque(level: float, band: NDArray[Any]) -> bool:
+    return level in ((1, 255) if band.dtype.kind == "f" else (255,) if band.itemsize == 1 else (255, 65535))
+
+
+def from_bands(pixels: NDArray[Any], request: Decoding) -> Image:
+    """The image in an array that does not say whether the last of 2 or 4 bands is opacity."""
+    if pixels.shape[2:] not in ((2,), (4,)) or pixels.dtype.kind not in "iuf":
+        return Image(pixels)
     last = pixels[:, :, -1]
-    opaque = last.max()
-    if opaque not in ((1, 255) if last.dtype.kind == "f" else (255,) if last.itemsize == 1 else (255, 65535)):
-        return False
-    return bool(np.count_nonzero((last == 0) | (last == opaque)) > last.size / 2)
+    if (level := flat_level(last)) is not None and _is_opaque(level, last):
+        return without_flat_band(pixels, level)
+    return without_alpha(pixels) if mostly_flat(last) and not request.corrects() else Image(pixels)
 
 
-def from_bands(pixels: NDArray[Any]) -> Image:
-    """The image in an array whose bands are not named."""
-    return without_alpha(pixels) if ends_in_alpha(pixels) else Image(pixels)
+def rescaled(stored: NDArray[Any], scale: Any, offset: Any, depth: Any) -> NDArray[Any]:
+    """`scale` and `offset` are numbers, or have one for each band."""
+    real = np.empty(stored.shape, depth)
+    with np.errstate(over="ignore"):
+        for rows in strips(stored):
+            real[rows] = stored[rows].astype(np.float64) * scale + offset
+    return real
 
 
 def widened(pixels: NDArray[Any], bits: int) -> NDArray[Any]:
@@ -143,7 +167,9 @@ def upright(image: Image, orientation: int) -> Image:
         array = array.swapaxes(0, 1) if transposed else array
         return array[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
 
-    return Image(turned(image.pixels), None if image.mask is None else turned(image.mask))
+    return replace(
+        image, pixels=turned(image.pixels), mask=None if image.mask is None else turned(image.mask)
+    )
 
 
 def upright_shape(shape: tuple[int, int], orientation: int) -> tuple[int, int]:

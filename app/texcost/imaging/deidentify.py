@@ -12,7 +12,7 @@ from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_dataset, write_file_meta_info
 from pydicom.tag import BaseTag, Tag
 
-from texcost.imaging.formats.dicom import _dataset
+from texcost.imaging.formats.dicom import parse
 from texcost.imaging.formats.request import Request
 from texcost.labels import is_missing, label_key
 
@@ -48,7 +48,7 @@ _PLACEHOLDER = re.compile(
 
 def deidentify(data: bytes, secret: bytes, request: Request) -> tuple[bytes, str | None]:
     """The file to store, and a hash of its PatientID unless that is blank or a placeholder."""
-    dataset = _dataset(data, request)
+    dataset = parse(data, request)
     patient = str(dataset.get("PatientID") or "")
     is_known = not (is_missing(patient) or _PLACEHOLDER.fullmatch(re.sub(r"[\W_]", "", patient.lower())))
     patient_hash = hmac.digest(secret, label_key(patient).encode(errors="replace"), "sha256")[:8].hex()

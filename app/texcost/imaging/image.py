@@ -1,14 +1,15 @@
 """A decoded image."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from texcost.arrays import Bools
+from texcost.imaging.band_names import BandNames
 
 _STRIP_VALUES = 1 << 18
 
@@ -44,6 +45,14 @@ class Window(NamedTuple):
         return Window(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
 
+class FlatBand(NamedTuple):
+    """A last band that held only 0 and one level. It was taken for opacity, but may be a saturated band."""
+
+    bands: int
+    """With it."""
+    level: float
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """Pixels at their own depth, upright, with larger values brighter.
@@ -56,6 +65,10 @@ class Image:
     mask: Bools | None = None
     mask_sha256: str | None = None
     """Of the mask that `read_image` was given, even one that keeps every pixel."""
+    band_names: BandNames = ()
+    flat_band: FlatBand | None = None
+    first_reading: Callable[[], "Image"] | None = None
+    """Gives the image as 0.1.0 read its file, where that may differ. Its models know no other."""
 
     @property
     def bands(self) -> int:
@@ -67,7 +80,15 @@ class Image:
         return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
     def crop(self, window: Window) -> "Image":
-        return Image(self.pixels[window.slices], None if self.mask is None else self.mask[window.slices])
+        mask = None if self.mask is None else self.mask[window.slices]
+        return self.changed(self.pixels[window.slices], mask, lambda image: image.crop(window))
+
+    def changed(
+        self, pixels: NDArray[Any], mask: Bools | None, step: Callable[["Image"], "Image"]
+    ) -> "Image":
+        """With the pixels and mask that `step` gives. The first reading takes that step when it is read."""
+        first = self.first_reading
+        return replace(self, pixels=pixels, mask=mask, first_reading=first and (lambda: step(first())))
 
     def values(self) -> Iterator[NDArray[Any]]:
         """The values inside the mask, flat, a strip at a time. No strip is empty."""

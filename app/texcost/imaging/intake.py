@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt
 
 from texcost.errors import InvalidInput
+from texcost.imaging.band_names import BandNames, check_names, differ, in_order, usual_names
 from texcost.imaging.image import Image, Window
 from texcost.imaging.intensity import IntensityRange, gray_plane, quantise
+from texcost.imaging.readings import Reading, Readings, check_reading, reading_note, shared_reading
 
 Colour = Literal["auto", "gray", "colour"]
 Depth = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float32", "float64"]
@@ -40,6 +42,10 @@ class ImageProfile(BaseModel):
     """The share of the pixels inside the mask. None, as is `jpeg_step`, for an image that 0.1.0 stored."""
     jpeg_step: float | None = None
     """The mean quantisation step of a JPEG file, and 0 for any other."""
+    band_names: BandNames = ()
+    bands_if_flat: int | None = None
+    """How many there are if a flat last band, which was taken for opacity, is a saturated band instead."""
+    readings: Readings = None
 
     @property
     def blank(self) -> bool:
@@ -68,6 +74,9 @@ def profile(image: Image, jpeg_step: float = 0) -> ImageProfile:
         high=float(tails[-1 - strays]),
         coverage=image.coverage,
         jpeg_step=jpeg_step,
+        band_names=image.band_names,
+        bands_if_flat=image.flat_band.bands if image.flat_band else None,
+        readings=(2,) if image.first_reading else (1, 2),
     )
 
 
@@ -105,9 +114,14 @@ class Intake(BaseModel):
     """Whether a colour model had gray images among its training images."""
     crop: PositiveInt | None = None
     """The side of the central square that is read of each image, or null if all of it is."""
+    band_names: BandNames = ()
+    """As the training files named their bands. An image with these in another order is reordered."""
+    reading: Reading = 1
+    """1 if files are read as texcost 0.1.0 read them, and 2 if with the corrections made since."""
 
     def conform(self, image: Image) -> Image:
         """`image` as uint8 with `bands` bands."""
+        image = self._as_trained(image)
         self._check_bands(image)
         image = self._at_depth(image if self.crop is None else _centre(image, self.crop))
         if self.depth != "uint8":
@@ -121,8 +135,28 @@ class Intake(BaseModel):
 
     def check_form(self, image: Image) -> None:
         """Refuse what `conform` would for the image's bands or depth, whatever the range of its values."""
+        image = self._as_trained(image)
         self._check_bands(image)
         self._at_depth(image)
+
+    def check_stored(self, profiles: Mapping[str, ImageProfile]) -> None:
+        """Refuse stored images, given by file name, whose own pixels are not what the model takes."""
+        check_reading({name: each.readings for name, each in profiles.items()}, self.reading)
+        check_names({name: each.band_names for name, each in profiles.items()}, self.band_names, "the model")
+
+    def _as_trained(self, image: Image) -> Image:
+        """In the reading, and with the bands in the order, of the training images."""
+        if self.reading == 1 and image.first_reading:
+            image = image.first_reading()
+        if image.flat_band and image.flat_band.bands == self.bands:
+            pixels = np.empty((*image.pixels.shape[:2], self.bands), image.pixels.dtype)
+            pixels[:, :, :-1], pixels[:, :, -1] = np.atleast_3d(image.pixels), image.flat_band.level
+            image = replace(image, pixels=pixels if image.mask is None else pixels * image.mask[:, :, None])
+        if self.band_names and image.bands > 1 and differ(image.band_names, self.band_names):
+            image = replace(
+                image, pixels=image.pixels.take(in_order(image.band_names, self.band_names), axis=2)
+            )
+        return image
 
     def _check_bands(self, image: Image) -> None:
         if image.bands == self.bands or (image.bands, self.bands) == (3, 1):
@@ -229,7 +263,8 @@ def learn_intake(
     """The intake for a training set, given by file name. Every image of the set conforms to it."""
     if not profiles:
         raise InvalidInput("There are no images to train on.")
-    bands, depth = _common_bands(profiles, colour), _common_depth(profiles)
+    reading = shared_reading({name: each.readings for name, each in profiles.items()})
+    bands, depth = _common_bands(_with_flat_bands(profiles), colour), _common_depth(profiles)
     learnt = IntensityRange(0, 255) if depth == "uint8" else _learn_range(list(profiles.values()))
     chosen = learnt if intensity_range is None else IntensityRange(*intensity_range)
     if intensity_range is not None and (chosen.high <= learnt.low or learnt.high <= chosen.low):
@@ -246,7 +281,18 @@ def learn_intake(
         trained_range=None if both == chosen else both,
         least_contrast=min((each for each in contrasts if 0 < each < np.inf), default=0),
         takes_gray=bands == 3 and any(each.gray for each in profiles.values()),
+        band_names=usual_names({name: each.band_names for name, each in profiles.items()}),
+        reading=reading,
     )
+
+
+def _with_flat_bands(profiles: Mapping[str, ImageProfile]) -> Mapping[str, ImageProfile]:
+    """A flat last band is a band where other images of the set have texture in it."""
+    varied = {each.bands for each in profiles.values()}
+    return {
+        name: each.model_copy(update={"bands": each.bands_if_flat}) if each.bands_if_flat in varied else each
+        for name, each in profiles.items()
+    }
 
 
 def _common_bands(profiles: Mapping[str, ImageProfile], colour: Colour) -> int:
@@ -297,7 +343,7 @@ def _learn_range(profiles: list[ImageProfile]) -> IntensityRange:
 
 def intake_notes(profiles: Mapping[str, ImageProfile], intake: Intake) -> list[str]:
     """Sentences for a model's report, on what the intake does to the training images."""
-    notes: list[str] = []
+    notes = reading_note({name: each.readings for name, each in profiles.items()})
 
     def note(applies: Callable[[ImageProfile], bool], sentence: str) -> None:
         if names := [name for name, each in profiles.items() if applies(each)]:
@@ -312,6 +358,10 @@ def intake_notes(profiles: Mapping[str, ImageProfile], intake: Intake) -> list[s
         )
     if intake.crop:
         notes.append(f"Only the central {intake.crop} x {intake.crop} pixels of an image are read.")
+    note(
+        lambda each: each.bands_if_flat == intake.bands,
+        "The last band varies in some images, so it is a band, and not opacity, where it is flat too: in {}.",
+    )
     span = intake.intensity_range
     if intake.depth != "uint8" or span != IntensityRange(0, 255):
         notes.append(f"In every {_depth(intake.depth)} image, the values {span} become levels 0 to 255.")

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import checked_mask, from_bands, normalised
 from texcost.imaging.formats.catalogue import JPEG, decode, format_of
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 from texcost.imaging.limits import ImagingLimits
+from texcost.imaging.masks import first_reading, mask_rule
+from texcost.imaging.readings import Readings
 
 Source = str | PathLike[str] | bytes
 _DEFAULT_LIMITS = ImagingLimits()
@@ -35,16 +38,40 @@ def read_image(
     `mask` has the upright image's size, and is non-zero where a pixel counts.
     `frame` counts from 0, and is needed where the file holds several frames or pages.
     """
-    request = Request(limits, frame)
-    image = decode(_content(source, request), request)
-    if mask is None:
+    request = Decoding(limits, frame)
+    return read_whole(_content(source, request), mask, request)
+
+
+def read_stored(
+    data: bytes, mask: bytes | None, frame: int | None, readings: Readings, limits: ImagingLimits
+) -> Image:
+    """With the pixels that it had when it was stored. `readings` is from its profile."""
+    request = Decoding(limits, frame, first_reading=2 not in (readings or ()))
+    return read_whole(_content(data, request), mask, request)
+
+
+def read_whole(source: bytes | NDArray[Any], mask: Source | NDArray[Any] | None, request: Decoding) -> Image:
+    image = decode(source, request) if isinstance(source, bytes) else normalised(_from_array(source, request))
+    differs = request.found.corrected
+    if mask is not None:
+        for_mask = replace(request, is_mask=True, image=request.found)
+        with about_the_mask():
+            mask = mask if isinstance(mask, np.ndarray) else _content(mask, for_mask)
+            inside = read_mask(mask, for_mask)
+        check_mask_size(inside.shape, image.pixels.shape[:2])
+        hashed = mask if isinstance(mask, bytes) else inside.tobytes()
+        image = replace(masked(image, inside), mask_sha256=hashlib.sha256(hashed).hexdigest())
+        differs = differs or (for_mask.found.corrected and not _was_read_as(inside, mask, for_mask))
+    if not differs or request.first_reading:
         return image
-    with about_the_mask():
-        mask = mask if isinstance(mask, np.ndarray) else _content(mask, request)
-        inside = read_mask(mask, Request(limits, frame, is_mask=True))
-    hashed = mask if isinstance(mask, bytes) else inside.tobytes()
-    check_mask_size(inside.shape, image.pixels.shape[:2])
-    return replace(masked(image, inside), mask_sha256=hashlib.sha256(hashed).hexdigest())
+    first = partial(read_whole, source, mask, replace(request, first_reading=True))
+    return replace(image, first_reading=cache(first))
+
+
+def _was_read_as(inside: Bools, mask: bytes | NDArray[Any], request: Decoding) -> bool:
+    with suppress(InvalidInput):
+        return np.array_equal(inside, read_mask(mask, replace(request, first_reading=True)))
+    return False
 
 
 @contextmanager
@@ -64,8 +91,9 @@ def check_mask_size(mask: tuple[int, ...], image: tuple[int, ...]) -> None:
 
 
 def masked(image: Image, inside: Bools) -> Image:
-    inside = inside if image.mask is None else inside & image.mask
-    return Image(image.pixels, checked_mask(inside, "The mask is zero wherever the image has data"))
+    both = inside if image.mask is None else inside & image.mask
+    mask = checked_mask(both, "The mask is zero wherever the image has data")
+    return image.changed(image.pixels, mask, lambda first: masked(first, inside))
 
 
 def as_image(source: Image | NDArray[Any] | Source) -> Image:
@@ -74,23 +102,23 @@ def as_image(source: Image | NDArray[Any] | Source) -> Image:
         return source
     if not isinstance(source, np.ndarray):
         return read_image(source)
-    return normalised(_from_array(source))
+    return read_whole(source, None, Decoding(_DEFAULT_LIMITS))
 
 
-def _from_array(array: NDArray[Any]) -> Image:
+def _from_array(array: NDArray[Any], request: Decoding) -> Image:
     if array.ndim not in (2, 3) or not array.size or array.shape[2:] > (_DEFAULT_LIMITS.max_bands,):
         raise InvalidInput(
             f"The array has shape {array.shape}. Give one image as (rows, columns), or as "
             f"(rows, columns, bands) with up to {_DEFAULT_LIMITS.max_bands} bands."
         )
-    image = from_bands(np.asarray(array))
+    image = from_bands(np.asarray(array), request)
     if type(array) is np.ndarray or not np.ma.is_masked(array):
         return image
     inside = np.asarray(~np.atleast_3d(np.ma.getmaskarray(array)).any(axis=2))
-    return Image(image.pixels, inside if image.mask is None else inside & image.mask)
+    return replace(image, mask=inside if image.mask is None else inside & image.mask)
 
 
-def _content(source: Source, request: Request) -> bytes:
+def _content(source: Source, request: Decoding) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         request.check_bytes(len(source))
         return bytes(source)
@@ -110,20 +138,10 @@ def opening() -> Iterator[None]:
         raise InvalidInput(f"The file cannot be opened: {error.strerror}.") from error
 
 
-def mask_values(mask: Image) -> NDArray[Any]:
-    """(rows, columns), non-zero wherever any band is."""
-    return mask.pixels if mask.pixels.ndim == 2 else np.asarray(np.abs(mask.pixels).max(axis=2))
-
-
-def read_mask(source: Source | NDArray[Any], request: Request) -> Bools:
+def read_mask(source: Source | NDArray[Any], request: Decoding) -> Bools:
     if isinstance(source, np.ndarray):
-        mask, lossy = as_image(source), False
+        mask, is_jpeg = _from_array(source, request), False
     else:
         data = _content(source, request)
-        mask, lossy = decode(data, request), format_of(data) is JPEG
-    values = mask_values(mask)
-    if mask.mask is not None and not values.any():
-        # A region painted in black on a transparent layer.
-        return mask.mask
-    # JPEG leaves faint ripples around every edge.
-    return np.asarray(values > values.max() / 2 if lossy else values != 0)
+        mask, is_jpeg = decode(data, request), format_of(data) is JPEG
+    return first_reading(mask, is_jpeg) if request.first_reading else mask_rule([mask], request)(mask)

@@ -23,7 +23,7 @@ from texcost.arrays import Bytes
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import upright, without_alpha
 from texcost.imaging.formats import exif
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 
 _RGBA = 4
@@ -31,7 +31,7 @@ _RGBA = 4
 _GRAY_PALETTE = b"".join(bytes((level, level, level, 0)) for level in range(256))
 
 
-def decode_bmp(data: bytes, request: Request) -> Image:
+def decode_bmp(data: bytes, request: Decoding) -> Image:
     """Uncompressed gray and colour are only a view of the bytes, many times faster than through Pillow."""
     start, header, columns, rows, _, bits, compression = struct.unpack_from("<IIiiHHI", data, 10)
     gray = bits == 8 and data[14 + header : start] == _GRAY_PALETTE
@@ -45,13 +45,13 @@ def decode_bmp(data: bytes, request: Request) -> Image:
     return Image(stored if gray else cv2.cvtColor(np.ascontiguousarray(stored), cv2.COLOR_BGR2RGB))
 
 
-def decode_gif(data: bytes, request: Request) -> Image:
+def decode_gif(data: bytes, request: Decoding) -> Image:
     columns, rows = struct.unpack_from("<HH", data, 6)
     request.check_size(rows, columns, _RGBA)
     return _read(GifImagePlugin.GifImageFile(io.BytesIO(data)), request)
 
 
-def decode_webp(data: bytes, request: Request) -> Image:
+def decode_webp(data: bytes, request: Decoding) -> Image:
     # Pillow allocates the canvas as it opens the file.
     if data[12:16] == b"VP8X":
         rows, columns = (int.from_bytes(data[at : at + 3], "little") + 1 for at in (27, 24))
@@ -61,19 +61,22 @@ def decode_webp(data: bytes, request: Request) -> Image:
     else:
         columns, rows = (side & 0x3FFF for side in struct.unpack_from("<HH", data, 26))
     request.check_size(rows, columns, _RGBA)
+    request.found.lossy = b"VP8 " in data
     return _read(WebPImagePlugin.WebPImageFile(io.BytesIO(data)), request)
 
 
-def decode_sun(data: bytes, request: Request) -> Image:
+def decode_sun(data: bytes, request: Decoding) -> Image:
     return _read(SunImagePlugin.SunImageFile(io.BytesIO(data)), request)
 
 
-def decode_animated_png(data: bytes, request: Request) -> Image:
+def decode_png(data: bytes, request: Decoding) -> Image:
+    """For an animation, or the indices of a palette."""
     return _read(PngImagePlugin.PngImageFile(io.BytesIO(data)), request)
 
 
-def decode_avif(data: bytes, request: Request) -> Image:
+def decode_avif(data: bytes, request: Decoding) -> Image:
     file = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
+    request.found.lossy = True
     high_bit_depth = data[data.index(b"av1C") + 6] & 0x40
     if not high_bit_depth:
         return _read(file, request)
@@ -87,14 +90,21 @@ def decode_avif(data: bytes, request: Request) -> Image:
     return upright(image, exif.orientation(file.info.get("exif", b"")))
 
 
-def _read(file: ImageFile, request: Request) -> Image:
+def _read(file: ImageFile, request: Decoding) -> Image:
     request.check_size(file.height, file.width, _RGBA)
     for frame in range(1, request.choose_frame(getattr(file, "n_frames", 1)) + 1):
         file.seek(frame)
         # A frame of a GIF may enlarge the canvas.
         request.check_size(file.height, file.width, _RGBA)
-    if file.has_transparency_data:
+    if request.as_mask and file.mode == "P" and not _has_transparent_pixels(file):
+        image = Image(np.asarray(file))
+        request.found.palette = np.reshape(file.getpalette() or (0, 0, 0), (-1, 3))
+    elif file.has_transparency_data:
         image = without_alpha(np.asarray(file.convert("RGBA")))
     else:
         image = Image(np.asarray(file if file.mode in ("L", "RGB") else file.convert("RGB")))
     return upright(image, exif.orientation(file.info.get("exif", b"")))
+
+
+def _has_transparent_pixels(file: ImageFile) -> bool:
+    return file.has_transparency_data and not np.asarray(file.convert("RGBA"))[:, :, 3].all()

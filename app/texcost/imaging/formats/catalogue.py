@@ -10,7 +10,7 @@ from typing import Any
 
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import normalised
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 
 
@@ -35,6 +35,7 @@ FORMATS = (
     Format("GIF", rb"GIF8[79]a", "bitmaps.decode_gif"),
     Format("WebP", rb"RIFF....WEBP", "bitmaps.decode_webp"),
     Format("AVIF", rb"....ftyp(?:....){0,8}avi[fs]", "bitmaps.decode_avif"),
+    Format("HEIC", rb"....ftyp(?:hei|hev|mif1|msf1)", "heic.decode"),
     Format("Sun raster", rb"\x59\xa6\x6a\x95", "bitmaps.decode_sun"),
     Format("Netpbm", rb"P[1-6][\s#]", "netpbm.decode"),
     Format("JPEG 2000", rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", "jpeg2000.decode"),
@@ -50,7 +51,6 @@ _EXPORT = "Export the image as PNG or TIFF."
 _REFUSED = (
     (rb"\Z", "empty", "Send it again."),
     (rb"%PDF", "a PDF document", _EXPORT),
-    (rb"....ftyp(?:hei|hev|mif1|msf1)", "a HEIC photo", "Export it as JPEG or PNG."),
     (rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3", "a video", "Export its frames as PNG."),
     (rb"8BPS", "a Photoshop document", _EXPORT),
     (rb"\x89HDF|MATLAB|CDF[\x01\x02]", "an HDF5, MATLAB or NetCDF data set", _EXPORT),
@@ -82,14 +82,14 @@ def _decoder(name: str) -> Any:
     return getattr(import_module(f"{__package__}.{module}"), function)
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     format = format_of(data)
     decoder = _decoder(format.decoder)
     with naming_damage(format):
         image = decoder(data, request)
         if image.pixels.ndim not in (2, 3) or not image.pixels.size:
             raise ValueError(f"it decodes to an array of shape {image.pixels.shape}")
-        return normalised(image)
+        return image if request.as_mask else normalised(image)
 
 
 def jpeg_step(data: bytes) -> float:
@@ -101,7 +101,7 @@ def jpeg_step(data: bytes) -> float:
 def naming_damage(format: Format) -> Iterator[None]:
     try:
         yield
-    except InvalidInput:
+    except (InvalidInput, MemoryError):
         raise
     except Exception as error:
         # Decoders meet damage with every kind of exception. Those of pydicom may quote a patient's details.

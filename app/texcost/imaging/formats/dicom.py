@@ -3,6 +3,7 @@
 import io
 import math
 import zlib
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,24 +19,45 @@ from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging import conversions
 from texcost.imaging.formats import jpeg, jpeg2000
+from texcost.imaging.formats.decoding import Decoding
+from texcost.imaging.formats.dicom_frames import frame_attribute_holder, frames_on_image, placement_of
 from texcost.imaging.formats.request import Request
-from texcost.imaging.image import Image, strips
+from texcost.imaging.image import Image
 
 _JPEG = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes)
 _NATIVE = (*uid.UncompressedTransferSyntaxes, uid.RLELossless)
 _COLOURS = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
 
 
-def decode(data: bytes, request: Request) -> Image:
-    dataset = _dataset(data, request)
+def decode(data: bytes, request: Decoding) -> Image:
+    dataset = parse(data, request)
     if not any(dataset.get(name) for name in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
         raise InvalidInput(
             "The DICOM file holds no pixels: it is a report, a plan, an index or the like, or it is cut off. "
             "Send the image files of the series."
         )
-    bands = int(dataset.get("SamplesPerPixel") or 1)
     frames = int(dataset.get("NumberOfFrames") or 1)
+    if request.as_mask and (dataset.get("Modality") == "SEG" or "SegmentationType" in dataset):
+        return _segmentation(dataset, frames, request)
     frame = request.choose_frame(frames)
+    request.found.placement = partial(placement_of, dataset, frame, frames)
+    return _frame(dataset, frame, frames, request)
+
+
+def _segmentation(dataset: Any, frames: int, request: Decoding) -> Image:
+    """Every segment that lies on the image. A SEG has its frames in any order, without the empty ones."""
+    fractional = dataset.get("SegmentationType") == "FRACTIONAL"
+    if frames > 1 or fractional:
+        request.corrects()
+    first, *others = frames_on_image(dataset, frames, request.image.placement)
+    pixels = _frame(dataset, first, frames, request).pixels
+    for frame in others:
+        pixels = np.maximum(pixels, _frame(dataset, frame, frames, request).pixels)
+    return Image(pixels > pixels.max() / 2 if fractional else pixels)
+
+
+def _frame(dataset: Any, frame: int, frames: int, request: Decoding) -> Image:
+    bands = int(dataset.get("SamplesPerPixel") or 1)
     request.check_size(dataset.Rows, dataset.Columns, *_decoded_form(dataset, frame, bands))
     stored, colour = _stored(dataset, frame, frames, request)
     if stored.size != dataset.Rows * dataset.Columns * bands or stored.shape[:2] != (
@@ -48,7 +70,10 @@ def decode(data: bytes, request: Request) -> Image:
         return Image(conversions.from_ycbcr(stored) if colour.startswith("YBR_FULL") else stored)
     if bands == 1 and colour == "PALETTE COLOR":
         entries = np.arange(1 << dataset.BitsStored).astype(stored.dtype)
-        return Image(conversions.from_palette(stored, apply_color_lut(entries, dataset)[:, :3]))
+        palette = apply_color_lut(entries, dataset)[:, :3]
+        if request.as_mask:
+            request.found.palette = palette
+        return Image(stored if request.as_mask else conversions.from_palette(stored, palette))
     if bands == 1 and colour in ("MONOCHROME1", "MONOCHROME2"):
         return Image(_real_values(stored, dataset, frame), _unpadded(stored, dataset))
     raise InvalidInput(
@@ -56,7 +81,7 @@ def decode(data: bytes, request: Request) -> Image:
     )
 
 
-def _dataset(data: bytes, request: Request) -> Any:
+def parse(data: bytes, request: Request) -> Any:
     data = bytes(128) + data if data.startswith(b"DICM\x02\0") else data
     file = io.BytesIO(data)
     file.seek(132 if data[128:132] == b"DICM" else 0)
@@ -86,7 +111,7 @@ def _decoded_form(dataset: Any, frame: int, bands: int) -> tuple[int, int]:
     return bands, size
 
 
-def _stored(dataset: Any, frame: int, frames: int, request: Request) -> tuple[NDArray[Any], str]:
+def _stored(dataset: Any, frame: int, frames: int, request: Decoding) -> tuple[NDArray[Any], str]:
     """One frame's stored values, and the colour space that they are in once decompressed."""
     syntax, colour = dataset.file_meta.TransferSyntaxUID, str(dataset.PhotometricInterpretation)
     if syntax in _NATIVE:
@@ -101,14 +126,21 @@ def _stored(dataset: Any, frame: int, frames: int, request: Request) -> tuple[ND
             stream, header, stored_as_rgb=colour == "RGB" and not header.names_colour_space
         )
         colour = "RGB" if header.bands == 3 and not header.lossless else colour
+        request.found.lossy = header.may_lose_detail
     else:
         samples = jpeg2000.decode_samples(stream, request)
+        if colour.startswith("YBR_FULL") and jpeg2000.decodes_to_rgb(stream) and request.corrects():
+            colour = "RGB"
     # These codecs may return signed data as unsigned. Shifting up and back restores the sign.
     size = max(samples.itemsize, dataset.BitsAllocated // 8)
     spare = 8 * size - dataset.BitsStored
     if dataset.PixelRepresentation:
         return samples.astype(f"i{size}") << spare >> spare, colour
-    return samples.astype(f"u{size}"), colour
+    samples = samples.astype(f"u{size}")
+    # Old scanners draw overlays in the spare bits.
+    if int(samples.max()) >> dataset.BitsStored and request.corrects():
+        samples &= (1 << dataset.BitsStored) - 1
+    return samples, colour
 
 
 def _real_values(stored: NDArray[Any], dataset: Any, frame: int) -> NDArray[Any]:
@@ -128,20 +160,12 @@ def _real_values(stored: NDArray[Any], dataset: Any, frame: int) -> NDArray[Any]
     if stored.dtype.kind != "f" and slope.is_integer() and intercept.is_integer():
         ends = sorted(slope * float(end) + intercept for end in (stored.min(), stored.max()))
         depth = conversions.narrowest(ends[0], ends[1], np.int16, np.int32)
-    real = np.empty(stored.shape, depth)
-    for rows in strips(stored):
-        real[rows] = stored[rows].astype(np.float64) * slope + intercept
-    return real
+    return conversions.rescaled(stored, slope, intercept, depth)
 
 
 def _rescale(dataset: Any, frame: int) -> tuple[float, float]:
-    """Slope and intercept: the frame's own, else those that all frames share, else the file's."""
-    groups = [
-        *(dataset.get("PerFrameFunctionalGroupsSequence") or [])[frame : frame + 1],
-        *(dataset.get("SharedFunctionalGroupsSequence") or []),
-    ]
-    own = (item for group in groups for item in group.get("PixelValueTransformationSequence") or [])
-    holder = next(own, dataset)
+    """Slope and intercept."""
+    holder = frame_attribute_holder(dataset, frame, "PixelValueTransformationSequence")
     slope = holder.get("RescaleSlope") or dataset.get("DoseGridScaling") or 1
     return float(slope), float(holder.get("RescaleIntercept") or 0)
 

@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 
 from texcost.imaging.conversions import from_cmyk, upright
 from texcost.imaging.formats import exif
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
+from texcost.imaging.memory import DECODER_COPIES
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _JFIF, _EXIF, _ADOBE, _TABLES, _SCAN, _JPEG_LS = 0xE0, 0xE1, 0xEE, 0xDB, 0xDA, 0xF7
 _LOSSLESS = {0xC3, 0xC7, 0xCB, 0xCF, _JPEG_LS}
 _FRAMES = {0xC0, 0xC1, 0xC2, 0xC5, 0xC6, 0xC9, 0xCA, 0xCD, 0xCE} | _LOSSLESS
+_SEQUENTIAL = (0xC0, 0xC1)
+_MOST_SCANS = 1000
+"""Each passes over the whole image. Encoders write about ten."""
 _HARMLESS = re.compile("extraneous bytes|JFIF revision|Invalid SOS parameters|Adobe color transform")
 """Warnings that sound files from some cameras raise. Any other means that pixels are missing or wrong."""
 
@@ -40,15 +44,21 @@ class Header:
         return self.process in _LOSSLESS
 
     @property
+    def may_lose_detail(self) -> bool:
+        return not self.lossless or self.process == _JPEG_LS
+
+    @property
     def sample_bytes(self) -> int:
         return 1 + (self.bits > 8)
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     """The first picture of a phone's multi-picture file is the photo: the rest are previews and gain maps."""
     header = read_header(data)
-    request.check_size(header.rows, header.columns, header.bands, header.sample_bytes)
+    copies = 2 if header.process in _SEQUENTIAL and header.bands != 4 else DECODER_COPIES
+    request.check_size(header.rows, header.columns, header.bands, header.sample_bytes, copies)
     request.choose_frame(1)
+    request.found.lossy = header.may_lose_detail
     pixels = decode_samples(data, header)
     if header.bands == 4 and not header.lossless:
         # Photoshop stores inks inverted, and other writers follow it.
@@ -76,6 +86,10 @@ def read_header(data: bytes) -> Header:
             if frame is None or data.rfind(b"\xff\xd9", place) < 0:
                 break
             process, bits, rows, columns, bands = frame
+            if process not in _SEQUENTIAL:
+                end = data.find(b"\xff\xd9", place)
+                if data.count(b"\xff\xda", place, end) > _MOST_SCANS:
+                    raise ValueError(f"it has over {_MOST_SCANS} scans")
             return Header(process, bits, rows, columns, bands, named, tags, step)
     raise ValueError("it ends before the image does")
 

@@ -6,7 +6,7 @@ import imagecodecs
 
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import from_bands
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 
 _RATIOS = ((1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
@@ -35,15 +35,16 @@ class _Bits:
         return rows, rows * _RATIOS[ratio - 1][0] // _RATIOS[ratio - 1][1] if ratio else side()
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     bits = _Bits(_codestream_start(data)[2:])
     rows, columns = bits.size()
     request.check_size(rows, columns, *_form(bits))
     request.choose_frame(1)
+    request.found.lossy = True
     pixels = imagecodecs.jpegxl_decode(data, numthreads=1)
     if pixels.ndim == 3 and sorted(pixels.shape[:2]) != sorted((rows, columns)):
         return Image(pixels.transpose(1, 2, 0))
-    return from_bands(pixels)
+    return from_bands(pixels, request)
 
 
 def _codestream_start(data: bytes) -> bytes:

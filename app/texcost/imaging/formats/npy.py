@@ -7,11 +7,11 @@ import numpy as np
 
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import from_bands
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     file, npy = io.BytesIO(data), np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(file)
@@ -31,4 +31,4 @@ def decode(data: bytes, request: Request) -> Image:
     array = np.frombuffer(data, dtype, math.prod(shape), file.tell()).reshape(
         shape, order="F" if fortran else "C"
     )
-    return from_bands(array[frame].copy() if stacked else array)
+    return from_bands(array[frame].copy() if stacked else array, request)

@@ -7,8 +7,8 @@ import imagecodecs
 import numpy as np
 
 from texcost.imaging.conversions import upright
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.formats.exif import ORIENTATION, first_directory
-from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
 _COLUMNS, _ROWS, _BITS, _COMPRESSION, _PHOTOMETRIC, _DESCRIPTION, _BANDS = 256, 257, 258, 259, 262, 270, 277
@@ -35,7 +35,7 @@ _PLAIN_TAGS = {
 }
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     # Whatever goes wrong here, the general reader meets it again and names the cause.
     with suppress(LookupError, ValueError, struct.error, imagecodecs.TiffError):
         if (image := _decode_if_plain(data, request)) is not None:
@@ -45,7 +45,7 @@ def decode(data: bytes, request: Request) -> Image:
     return tiff.decode(data, request)
 
 
-def _decode_if_plain(data: bytes, request: Request) -> Image | None:
+def _decode_if_plain(data: bytes, request: Decoding) -> Image | None:
     tags, next_page = first_directory(data)
     rows, columns, bands = tags[_ROWS][0], tags[_COLUMNS][0], tags.get(_BANDS, (1,))[0]
     plain = (

@@ -8,25 +8,25 @@ import imagecodecs
 from texcost.errors import InvalidInput
 from texcost.imaging.conversions import upright, without_alpha
 from texcost.imaging.formats import exif
-from texcost.imaging.formats.request import Request
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.image import Image
 
-_GRAY_ALPHA = 4
-_BANDS = {0: 1, 2: 3, 3: 3, _GRAY_ALPHA: 2, 6: 4}
+_PALETTE, _GRAY_ALPHA = 3, 4
+_BANDS = {0: 1, 2: 3, _PALETTE: 3, _GRAY_ALPHA: 2, 6: 4}
 """By colour type. A palette is looked up."""
 
 
-def decode(data: bytes, request: Request) -> Image:
+def decode(data: bytes, request: Decoding) -> Image:
     columns, rows, bits, colour = struct.unpack_from(">IIBB", data, 16)
     bands, sample_bytes = _BANDS[colour], 1 + (bits > 8)
-    request.check_size(rows, columns, bands, sample_bytes)
+    request.check_size(rows, columns, bands, sample_bytes, copies=2)
     chunks = _chunks(data)
     if b"tRNS" in chunks:
-        request.check_size(rows, columns, bands + 1, sample_bytes)
-    if b"acTL" in chunks and bits <= 8:
-        from texcost.imaging.formats.bitmaps import decode_animated_png
+        request.check_size(rows, columns, bands + 1, sample_bytes, copies=2)
+    if (b"acTL" in chunks and bits <= 8) or (colour == _PALETTE and request.as_mask):
+        from texcost.imaging.formats.bitmaps import decode_png
 
-        return decode_animated_png(data, request)
+        return decode_png(data, request)
     if b"acTL" in chunks and int.from_bytes(chunks[b"acTL"][:4]) > 1:
         raise InvalidInput("The file is a 16-bit PNG animation. Save it as a TIFF stack, or send one frame.")
     request.choose_frame(1)

@@ -5,7 +5,8 @@ import math
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
@@ -16,15 +17,25 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging import conversions
+from texcost.imaging.band_names import band_names
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.formats.exif import ORIENTATION
-from texcost.imaging.formats.request import Request
-from texcost.imaging.formats.tiff_planes import JPEG, Plane, read_at
+from texcost.imaging.formats.tiff_metadata import (
+    GDAL_NODATA,
+    gdal_items,
+    labels_of,
+    nodata_of,
+    scale_and_offset,
+)
+from texcost.imaging.formats.tiff_planes import JPEG, MAY_LOSE_DETAIL, Plane, read_at
 from texcost.imaging.image import Image, Window, strips
 
-_GDAL_NODATA = 42113
-_PIXEL_TAGS = {258, 259, 262, 270, 274, 277, 278, 284, 317, 320, 338, 339, 347, _GDAL_NODATA}
+_PIXEL_TAGS = {258, 259, 262, 270, 274, 277, 278, 284, 317, 320, 338, 339, 347, GDAL_NODATA}
 """Optional tags that change what the pixels mean: depth, compression, colour, axes and the like."""
 _SIDE_IMAGES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+_RGB = ("red", "green", "blue")
+_BLOCK_SIDE = 1024
+_SAMPLED_BLOCKS = 32
 _COLOUR_BANDS = {
     PHOTOMETRIC.MINISWHITE: 1,
     PHOTOMETRIC.MINISBLACK: 1,
@@ -48,7 +59,7 @@ class _Frame:
 class Picture:
     """One frame of an open file, at full resolution. Shapes and windows are those of the upright image."""
 
-    def __init__(self, file: Any, request: Request) -> None:
+    def __init__(self, file: Any, request: Decoding) -> None:
         pages: list[Any] = list(file.pages)
         _check_chain(file)
         if pages[0].is_dng or (pages[0].is_reduced and pages[0].subifds) or read_at(file, 8, 3) == b"CR\x02":
@@ -56,17 +67,31 @@ class Picture:
         frames = _frames(file, pages, request, file.filehandle.size)
         frame = frames[request.choose_frame(len(frames))]
         self._page = page = frame.series[0].keyframe
-        self._transposed = frame.transposed
+        self._transposed, self._request = frame.transposed, request
         _check_tags(page)
         if frame.transposed:
             rows, columns, bands = len(frame.pages), page.imagelength, page.imagewidth
         else:
             rows, columns, bands = page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages)
-        bands, sample_bytes = _decoded_form(page, bands)
+        request.check_size(rows, columns, bands)
+        self._alpha = page.extrasamples[-1] if page.extrasamples and bands == page.samplesperpixel else None
+        labels: list[str] = []
+        self._scale = None
+        if not (request.is_mask or request.first_reading):
+            items = gdal_items(page)
+            labels = labels_of(file, frame.series, frame.pages, items, bands)
+            self._scale = scale_and_offset(items, bands)
+        self._names = band_names(labels)
+        # A name, where the last band has one, says whether it is opacity.
+        self._last_name = "alpha" if request.as_mask else "".join(labels[-1:]).strip().lower()
+        if self._scale is not None:
+            request.corrects()
+        bands, sample_bytes = _decoded_form(page, bands, self._scale is not None)
+        self._sample_bytes = sample_bytes
         request.check_size(rows, columns, bands, sample_bytes)
         _check_readable(page)
-        self._planes = [Plane(frame.series, place) for place in frame.pages]
-        self._stored_mask = _stored_mask(pages, page) if len(frames) == 1 else None
+        self._planes = [Plane(frame.series, place, request) for place in frame.pages]
+        self._stored_mask = _stored_mask(pages, page, request) if len(frames) == 1 else None
         for plane in filter(None, (self._planes[0], self._stored_mask)):
             request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1], bands, sample_bytes)
         # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. In both, non-zero is inside.
@@ -79,24 +104,114 @@ class Picture:
         grain = (1, columns) if frame.transposed else self._planes[0].grain
         self.grain = conversions.upright_shape(grain, self._orientation)
         self.pixel_bytes: int = bands * sample_bytes
-        self.has_extra_samples = bool(page.extrasamples)
+        self._ycbcr = self._planes[0].holds_ycbcr()
+        request.found.lossy = page.compression in MAY_LOSE_DETAIL
+        if page.photometric == PHOTOMETRIC.PALETTE and page.samplesperpixel == 1 and request.as_mask:
+            request.found.palette = page.colormap.T
+
+    def blocks(self) -> Iterator[Window]:
+        """Windows that cover the image, each cheap to read and to hold."""
+        rows, columns = self.shape
+        width = self.grain[1] * max(1, _BLOCK_SIDE // self.grain[1])
+        height = self.grain[0] * max(1, _BLOCK_SIDE**2 // (self.grain[0] * min(width, columns)))
+        for top in range(0, rows, height):
+            for left in range(0, columns, width):
+                yield Window(top, left, min(top + height, rows), min(left + width, columns))
 
     def read(self, window: Window) -> Callable[[Window], Image]:
-        """Decode a window. The result gives any part of it as a file of that part alone would be read."""
-        page, orientation = self._page, self._orientation
+        """Decode a window. The result gives any part of it."""
+        orientation = self._orientation
         stored = conversions.as_stored(window, self.shape, orientation)
         samples = self._samples(stored)
         inside = None if self._stored_mask is None else self._stored_mask.read(stored)[:, :, 0] != 0
+        doubtful = self._alpha == EXTRASAMPLE.UNASSALPHA and not self._last_name
+        level = self._opaque_level(samples) if doubtful else None
 
         def crop(part: Window) -> Image:
             place = conversions.as_stored(part, self.shape, orientation).within(stored)
-            image = _interpreted(samples[place], page, self._invert)
-            for valid in _has_data(samples[place], page), None if inside is None else inside[place]:
-                if valid is not None:
-                    image = Image(image.pixels, valid if image.mask is None else valid & image.mask)
+            image = self._interpreted(samples[place], level)
+            for valid in _has_data(samples[place], self._page), None if inside is None else inside[place]:
+                if valid is not None and self._request.as_mask:
+                    # Unlike a transparent one, a mask with nothing but zeros and no data marks no region.
+                    image = replace(image, pixels=image.pixels * valid[:, :, None])
+                elif valid is not None:
+                    image = replace(image, mask=valid if image.mask is None else valid & image.mask)
             return conversions.upright(image, orientation)
 
         return crop
+
+    def _opaque_level(self, samples: NDArray[Any]) -> float | None:
+        """For a last band that is labelled as opacity: its level, or None if it is a band like the others.
+
+        GDAL and tifffile so label the fourth of four by default, even where it is infrared.
+        """
+        level = conversions.flat_level(samples[:, :, -1])
+        if not self._request.piecewise or self._request.first_reading:
+            return level
+        if (expected := self._sampled_level) is not None and (
+            level is None or level not in (0, expected or level)
+        ):
+            raise InvalidInput(
+                "The TIFF's last band looks like opacity but for a few places. Give the band a "
+                "description, which is alpha for opacity."
+            )
+        return expected
+
+    @cached_property
+    def _sampled_level(self) -> float | None:
+        """Each task of a map asks anew, and so cannot read all of a large file to find out."""
+        blocks, levels = list(self.blocks()), {0.0}
+        for block in blocks[:: math.ceil(len(blocks) / _SAMPLED_BLOCKS)]:
+            samples = self._samples(conversions.as_stored(block, self.shape, self._orientation))
+            if (level := conversions.flat_level(samples[:, :, -1])) is None or len(
+                levels := levels | {level}
+            ) > 2:
+                return None
+        return max(levels)
+
+    def _alpha_apart(self, samples: NDArray[Any], level: float | None) -> Image:
+        if self._alpha == EXTRASAMPLE.ASSOCALPHA:
+            return _unmultiplied(samples, self._page.bitspersample)
+        if self._alpha != EXTRASAMPLE.UNASSALPHA:
+            return Image(samples)
+        if level is not None:
+            return conversions.without_flat_band(samples, level)
+        last = samples[:, :, -1]
+        was_alpha = conversions.mostly_flat(last) or conversions.flat_level(last) is not None
+        is_alpha = self._last_name == "alpha"
+        if is_alpha != was_alpha and not self._request.corrects():
+            is_alpha = was_alpha
+        return conversions.without_alpha(samples) if is_alpha else Image(samples)
+
+    def _interpreted(self, samples: NDArray[Any], level: float | None) -> Image:
+        page, request = self._page, self._request
+        colour, bits = page.photometric, int(np.max(page.bitspersample))
+        if samples.shape[2] < _COLOUR_BANDS[colour]:
+            raise ValueError(f"{samples.shape[2]} samples cannot hold {colour.name}")
+        if request.found.palette is not None:
+            return Image(samples.astype(np.uint16))
+        image = self._alpha_apart(samples, level)
+        pixels = image.pixels
+        if colour == PHOTOMETRIC.PALETTE and pixels.shape[2] == 1:
+            return Image(conversions.from_palette(pixels[:, :, 0], page.colormap.T), image.mask)
+        if colour == PHOTOMETRIC.SEPARATED:
+            if pixels.shape[2] != 4:
+                raise InvalidInput(f"The TIFF holds {pixels.shape[2]} inks. Save it as CMYK or RGB.")
+            return Image(conversions.from_cmyk(pixels), image.mask)
+        if self._ycbcr:
+            return Image(conversions.from_ycbcr(pixels), image.mask)
+        if self._invert and not isinstance(page.bitspersample, tuple):
+            pixels = conversions.inverted(pixels, bits)
+        if self._scale is not None:
+            pixels = conversions.rescaled(
+                pixels, *self._scale[:, : pixels.shape[2]], f"f{self._sample_bytes}"
+            )
+        elif not isinstance(page.bitspersample, tuple):
+            pixels = conversions.widened(pixels, bits)
+        names = self._names[: pixels.shape[2]]
+        if names != _RGB and sorted(names) == sorted(_RGB) and request.corrects():
+            pixels, names = pixels[:, :, [names.index(name) for name in _RGB]], _RGB
+        return replace(image, pixels=pixels, band_names=names)
 
     def _samples(self, window: Window) -> NDArray[Any]:
         """(rows, columns, samples)."""
@@ -108,23 +223,26 @@ class Picture:
 
 
 @contextmanager
-def open_picture(stream: IO[bytes], request: Request) -> Iterator[Picture]:
+def open_picture(stream: IO[bytes], request: Decoding) -> Iterator[Picture]:
     stream.seek(0)
     # Without _multifile=False, OME metadata could name files on this machine to be opened.
     with tifffile.TiffFile(stream, name="image.tif", _multifile=False) as file:
         yield Picture(file, request)
 
 
-def decode(data: bytes, request: Request) -> Image:
-    with open_picture(io.BytesIO(data), request) as picture:
+def decode(data: bytes, request: Decoding) -> Image:
+    # Unless the stream is closed, tifffile's reference cycles keep the file alive.
+    with io.BytesIO(data) as stream, open_picture(stream, request) as picture:
         whole = Window(0, 0, *picture.shape)
         return picture.read(whole)(whole)
 
 
-def _decoded_form(page: Any, bands: int) -> tuple[int, int]:
+def _decoded_form(page: Any, bands: int, scaled: bool) -> tuple[int, int]:
     """The bands, and the bytes of a sample, once the samples are interpreted."""
     if page.photometric == PHOTOMETRIC.PALETTE:
         bands = max(bands, 3)
+    if scaled:
+        return bands, 4 if page.dtype.itemsize <= 2 or page.dtype == np.float32 else 8
     # 16-bit floats are widened.
     return bands, max(page.dtype.itemsize, 4 * (page.dtype.kind == "f"))
 
@@ -149,7 +267,7 @@ def _check_tags(page: Any) -> None:
             raise ValueError(f"tag {code} cannot be read")
 
 
-def _frames(file: Any, pages: list[Any], request: Request, file_bytes: int) -> list[_Frame]:
+def _frames(file: Any, pages: list[Any], request: Decoding, file_bytes: int) -> list[_Frame]:
     """The images at full resolution, without thumbnails, pyramid levels, masks and slide labels."""
     # Without metadata, tifffile regroups pages by size and takes any smaller one for a pyramid level.
     if not file.flags & {
@@ -168,17 +286,19 @@ def _frames(file: Any, pages: list[Any], request: Request, file_bytes: int) -> l
         images = [page for page in pages if not page.is_mask]
         return [_Frame([page], [0]) for page in [page for page in images if not page.is_reduced] or images]
     wanted = [each for each in file.series if each.name.lower() not in _SIDE_IMAGES] or file.series
+    if file.is_ndpi and not request.first_reading:
+        wanted = [each for each in wanted if each.name != "Map"] or wanted
     wanted = [each for each in wanted if not (each.keyframe.is_reduced or each.keyframe.is_mask)] or wanted
     return [frame for series in wanted for frame in _frames_of(series, request, file_bytes)]
 
 
-def _frames_of(series: Any, request: Request, file_bytes: int) -> list[_Frame]:
+def _frames_of(series: Any, request: Decoding, file_bytes: int) -> list[_Frame]:
     page, shape, axes = series.keyframe, series.shape, series.axes
     count = math.prod(shape) // page.size
     if count > len(series) and count * page.nbytes > file_bytes:
         raise ValueError(f"it declares {count} planes and holds {len(series)}")
     # Told nothing of bands, tifffile saves (rows, columns, bands) as one narrow page per row.
-    if axes == "QYX" and shape[2] <= request.limits.max_bands < min(shape[:2]):
+    if axes == "QYX" and _ends_in_bands(shape, request):
         return [_Frame(series, list(range(count)), transposed=True)]
     outer = next(length for length in range(len(shape) + 1) if math.prod(shape[:length]) == count)
     places = np.arange(count).reshape(shape[:outer])
@@ -186,6 +306,17 @@ def _frames_of(series: Any, request: Request, file_bytes: int) -> list[_Frame]:
     places = np.moveaxis(places, channels, range(outer - len(channels), outer))
     bands = math.prod(shape[axis] for axis in channels)
     return [_Frame(series, pages) for pages in places.reshape(-1, bands).tolist()]
+
+
+def _ends_in_bands(shape: tuple[int, int, int], request: Decoding) -> bool:
+    rows, columns, last = shape
+    if last > request.limits.max_bands:
+        return False
+    if request.limits.max_bands < min(rows, columns):
+        return True
+    # With no frame, the first reading refused such a file.
+    patch = last < min(rows, columns) or rows == columns != last
+    return patch and (not request.first_reading if request.frame is None else request.corrects())
 
 
 def _check_readable(page: Any) -> None:
@@ -203,53 +334,20 @@ def _check_readable(page: Any) -> None:
         raise InvalidInput("The TIFF holds subsampled YCbCr outside JPEG. Save it as RGB.")
 
 
-def _interpreted(samples: NDArray[Any], page: Any, invert: bool) -> Image:
-    colour, bits = page.photometric, int(np.max(page.bitspersample))
-    if samples.shape[2] < _COLOUR_BANDS[colour]:
-        raise ValueError(f"{samples.shape[2]} samples cannot hold {colour.name}")
-    image = _alpha_apart(samples, page)
-    pixels = image.pixels
-    if colour == PHOTOMETRIC.PALETTE and pixels.shape[2] == 1:
-        pixels = conversions.from_palette(pixels[:, :, 0], page.colormap.T)
-    elif colour == PHOTOMETRIC.SEPARATED:
-        if pixels.shape[2] != 4:
-            raise InvalidInput(f"The TIFF holds {pixels.shape[2]} inks. Save it as CMYK or RGB.")
-        pixels = conversions.from_cmyk(pixels)
-    elif colour == PHOTOMETRIC.YCBCR and (page.compression not in JPEG or page.planarconfig == 2):
-        pixels = conversions.from_ycbcr(pixels)
-    elif not isinstance(page.bitspersample, tuple):
-        if invert:
-            pixels = conversions.inverted(pixels, bits)
-        pixels = conversions.widened(pixels, bits)
+def _unmultiplied(samples: NDArray[Any], bits: int) -> Image:
+    """From colours that are premultiplied by their opacity."""
+    image, alpha = conversions.without_alpha(samples), samples[:, :, -1:]
+    opaque = 1.0 if alpha.dtype.kind == "f" else float((1 << bits) - 1)
+    pixels = np.empty(image.pixels.shape, samples.dtype)
+    for rows in strips(samples):
+        colours = image.pixels[rows] * (opaque / np.where(alpha[rows] > 0, alpha[rows], opaque))
+        pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
     return Image(pixels, image.mask)
 
 
-def _alpha_apart(samples: NDArray[Any], page: Any) -> Image:
-    kind = page.extrasamples[-1] if page.extrasamples and samples.shape[2] == page.samplesperpixel else None
-    if kind not in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA):
-        return Image(samples)
-    alpha = samples[:, :, -1:]
-    # GDAL and tifffile label the fourth of four bands as opacity by default, even where it is infrared.
-    if kind == EXTRASAMPLE.UNASSALPHA and not (
-        conversions.ends_in_alpha(samples[:, :, -2:]) or ((alpha == 0) | (alpha == alpha.max())).all()
-    ):
-        return Image(samples)
-    image = conversions.without_alpha(samples)
-    if kind == EXTRASAMPLE.ASSOCALPHA:
-        opaque = 1.0 if alpha.dtype.kind == "f" else float((1 << page.bitspersample) - 1)
-        pixels = np.empty(image.pixels.shape, samples.dtype)
-        for rows in strips(samples):
-            colours = image.pixels[rows] * (opaque / np.where(alpha[rows] > 0, alpha[rows], opaque))
-            pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
-        return Image(pixels, image.mask)
-    return image
-
-
 def _has_data(samples: NDArray[Any], page: Any) -> Bools | None:
-    text = page.tags.valueof(_GDAL_NODATA)
-    if not text:
+    if (nodata := nodata_of(page)) is None:
         return None
-    nodata = float(text.replace(",", "."))
     if samples.dtype == np.float32 and abs(nodata) > 3.4e38:
         # The type's extreme, which programs round to different numbers of digits.
         valid = np.abs(samples) < 3.4e38
@@ -259,8 +357,8 @@ def _has_data(samples: NDArray[Any], page: Any) -> Bools | None:
     return np.asarray(valid.any(axis=2) if nodata == 0 or samples.itemsize == 1 else valid.all(axis=2))
 
 
-def _stored_mask(pages: list[Any], image: Any) -> Plane | None:
+def _stored_mask(pages: list[Any], image: Any, request: Decoding) -> Plane | None:
     for page in pages:
         if page.keyframe.is_mask and page.shape == (image.imagelength, image.imagewidth):
-            return Plane([page], 0)
+            return Plane([page], 0, request)
     return None
