@@ -171,3 +171,65 @@ def lossless_files(pixels):
         files["sun"], files["sun palette"] = sun(pixels), sun(pixels, reversed_palette=True)
         files["avif"] = imagecodecs.avif_encode(pixels, level=100, speed=10)
     return {name: bytes(file) for name, file in files.items()}
+
+
+def geotiff(pixels, nodata=None, **by_role):
+    """`by_role` has a list, with an item for each band, for roles such as description, scale and offset."""
+    items = "".join(
+        f'<Item name="{role.upper()}" sample="{band}" role="{role}">{value}</Item>'
+        for role, values in by_role.items()
+        for band, value in enumerate(values)
+    )
+    tags = [(42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>")] + [(42113, "s", 0, nodata)] * bool(
+        nodata
+    )
+    layout = {"photometric": "minisblack", "planarconfig": "contig"} if pixels.ndim == 3 else {}
+    return tiff(pixels, extratags=tags, metadata=None, tile=(16, 16), **layout)
+
+
+def wrapped(stream, rows, columns, tags):
+    """A TIFF around one strip that is already encoded. `tags` has one integer for each."""
+    tags = {256: columns, 257: rows, 258: 8, 273: 8, 278: rows, 279: len(stream), **tags}
+    stream = bytes(stream) + bytes(len(stream) % 2)
+    entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in sorted(tags.items()))
+    return (
+        b"II*\0"
+        + struct.pack("<I", 8 + len(stream))
+        + stream
+        + struct.pack("<H", len(tags))
+        + entries
+        + bytes(4)
+    )
+
+
+def palette_file(indices, colours, format="PNG"):
+    image = PIL.Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(np.ravel(colours).tolist())
+    return pillow(image, format, optimize=False)
+
+
+def slice_at(height, pixels=DEEP, orientation=(1, 0, 0, 0, 1, 0)):
+    return dicom(
+        pixels,
+        ImagePositionPatient=[-7, 3, height],
+        ImageOrientationPatient=list(orientation),
+        PixelSpacing=[1, 1],
+    )
+
+
+def segmentation(frames, heights):
+    """A binary DICOM SEG."""
+    places = [dicom_item(ImagePositionPatient=[-7, 3, height]) for height in heights]
+    return dicom(
+        np.stack(frames).astype(np.uint8),
+        Modality="SEG",
+        SegmentationType="BINARY",
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelData=pydicom.pixels.pack_bits(np.stack(frames)),
+        PerFrameFunctionalGroupsSequence=[dicom_item(PlanePositionSequence=place)[0] for place in places],
+        SharedFunctionalGroupsSequence=dicom_item(
+            PlaneOrientationSequence=dicom_item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])
+        ),
+    )

@@ -82,6 +82,25 @@ def test_overlay_bits_above_those_stored_are_dropped():
     np.testing.assert_array_equal(read_image(dicom(DEEP | 0x8000, bits=12)).pixels, DEEP)
 
 
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [(uid.JPEGLosslessSV1, lossless_jpeg), (uid.JPEGLSLossless, imagecodecs.jpegls_encode)],
+)
+def test_overlay_bits_are_dropped_from_compressed_frames_too(syntax, encode):
+    file = dicom(DEEP | INSIDE * np.uint16(0x8000), bits=12, syntax=syntax, encode=encode)
+    np.testing.assert_array_equal(read_image(file).pixels, DEEP, strict=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{"colorspace": 3}, {"codecformat": "j2k", "mct": False}], ids=["sycc", "bare"]
+)
+def test_ybr_in_jpeg_2000_is_converted_once(options):
+    red = np.full((8, 8, 3), (76, 85, 255), np.uint8)
+    encode = partial(imagecodecs.jpeg2k_encode, reversible=True, **options)
+    pixels = read_image(dicom(red, "YBR_FULL", syntax=uid.JPEG2000Lossless, encode=encode)).pixels
+    np.testing.assert_allclose(pixels[0, 0].astype(int), (254, 0, 0), atol=1)
+
+
 def test_ybr_becomes_rgb():
     red_and_gray = np.array([[[76, 85, 255], [90, 128, 128]]], np.uint8)
     assert read_image(dicom(red_and_gray, "YBR_FULL")).pixels.tolist() == [[[254, 0, 0], [90, 90, 90]]]

@@ -200,7 +200,7 @@ def test_a_frame_must_be_chosen(name):
     [
         (b"", "empty"),
         (b"%PDF-1.7\n", "PDF"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (JPEG.replace(b"\xff\xc0", b"\xff\xc2")[:-2] + b"\xff\xda" * 1001 + JPEG[-2:], "1000 scans"),
         (b"\0\0\0\x18ftypisom\0\0\0\0", "video"),
         (b"PK\x03\x04", "archive"),
         (b"\n<!doctype html>", "HTML"),

@@ -114,6 +114,13 @@ def _decoded_form(dataset: Any, frame: int, bands: int) -> tuple[int, int]:
 def _stored(dataset: Any, frame: int, frames: int, request: Decoding) -> tuple[NDArray[Any], str]:
     """One frame's stored values, and the colour space that they are in once decompressed."""
     syntax, colour = dataset.file_meta.TransferSyntaxUID, str(dataset.PhotometricInterpretation)
+    if dataset.BitsAllocated == 1 and syntax in uid.UncompressedTransferSyntaxes:
+        # pydicom fails on a frame that starts inside a byte.
+        count = dataset.Rows * dataset.Columns
+        start, skipped = divmod(frame * count, 8)
+        packed = np.frombuffer(dataset.PixelData, np.uint8, math.ceil((skipped + count) / 8), start)
+        bits = np.unpackbits(packed, bitorder="little")[skipped : skipped + count]
+        return bits.reshape(dataset.Rows, dataset.Columns), colour
     if syntax in _NATIVE:
         return pixel_array(dataset, index=frame, raw=True), colour
     if syntax not in (*_JPEG, *uid.JPEG2000TransferSyntaxes):

@@ -15,5 +15,6 @@ def decode(data: bytes, request: Decoding) -> Image:
     request.check_size(rows, columns, 3 + file.has_alpha, 1 + (file.info["bit_depth"] > 8))
     request.choose_frame(1)
     request.found.lossy = True
-    pixels = np.asarray(file)
+    # A view would outlive the memory, which is freed with the file.
+    pixels = np.array(file)
     return without_alpha(pixels) if pixels.shape[2:] in ((2,), (4,)) else Image(pixels)

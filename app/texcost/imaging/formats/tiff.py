@@ -203,9 +203,8 @@ class Picture:
         if self._invert and not isinstance(page.bitspersample, tuple):
             pixels = conversions.inverted(pixels, bits)
         if self._scale is not None:
-            pixels = conversions.rescaled(
-                pixels, *self._scale[:, : pixels.shape[2]], f"f{self._sample_bytes}"
-            )
+            scale, offset = self._scale[:, : pixels.shape[2]]
+            pixels = conversions.rescaled(pixels, scale, offset, f"f{self._sample_bytes}")
         elif not isinstance(page.bitspersample, tuple):
             pixels = conversions.widened(pixels, bits)
         names = self._names[: pixels.shape[2]]

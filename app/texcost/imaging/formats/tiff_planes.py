@@ -188,8 +188,8 @@ class Plane:
         if samples.dtype.kind != "f" and nodata_of(self._first) != self._fill:
             raise InvalidInput("The TIFF has pixels with no data, and no nodata value. Save it with one.")
         self._request.corrects()
-        valid = valid.reshape(-1, *samples.shape[:2]).all(axis=0)
-        return np.where(valid[:, :, None], samples, np.nan if samples.dtype.kind == "f" else int(self._fill))
+        whole = np.atleast_3d(valid.reshape(-1, *samples.shape[:2]).all(axis=0))
+        return np.where(whole, samples, np.nan if samples.dtype.kind == "f" else int(self._fill))
 
     def _decode_old_jpeg(self, data: bytes) -> NDArray[Any]:
         """Only a segment that is a whole JPEG file can be read. Others keep their header in tags."""
