@@ -203,6 +203,7 @@ def test_a_frame_must_be_chosen(name):
         (JPEG.replace(b"\xff\xc0", b"\xff\xc2")[:-2] + b"\xff\xda" * 1001 + JPEG[-2:], "1000 scans"),
         (b"\0\0\0\x18ftypisom\0\0\0\0", "video"),
         (b"PK\x03\x04", "archive"),
+        (b"P5 1 1 255 a" * 20_001, "over 20,000 pages"),
         (b"\n<!doctype html>", "HTML"),
         (b"BMW parts list", "not an image"),
         (JPEG[:-200], "JPEG file is cut off"),

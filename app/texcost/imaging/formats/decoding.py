@@ -4,13 +4,26 @@ Stored images and models rest on the pixels that 0.1.0 read, faults included. So
 stays within reach, and each later correction goes through `Decoding.corrects`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from texcost.errors import LimitExceeded
 from texcost.imaging.formats.request import Request
+
+_MOST_PAGES = 20_000
+"""Listing a page takes kilobytes, however small it is."""
+
+T = TypeVar("T")
+
+
+def listed_pages(pages: Iterable[T]) -> list[T]:
+    if len(listed := list(islice(pages, _MOST_PAGES + 1))) > _MOST_PAGES:
+        raise LimitExceeded(f"The file holds over {_MOST_PAGES:,} pages. Send the one that you want.")
+    return listed
 
 
 class Placement(NamedTuple):

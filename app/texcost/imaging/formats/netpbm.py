@@ -1,6 +1,7 @@
 """PBM, PGM and PPM, binary or in text. Pillow and OpenCV both stretch a 12-bit file to its container."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcost.imaging.conversions import widened
+from texcost.imaging.formats.decoding import listed_pages
 from texcost.imaging.formats.request import Request
 from texcost.imaging.image import Image
 
@@ -39,7 +41,7 @@ class _Header:
 
 
 def decode(data: bytes, request: Request) -> Image:
-    headers = _headers(data)
+    headers = listed_pages(_headers(data))
     header = headers[request.choose_frame(len(headers))]
     # Text is parsed into 64-bit integers.
     sample_bytes = 8 if header.kind in (2, 3) else 1 + (header.white > 255)
@@ -57,8 +59,7 @@ def decode(data: bytes, request: Request) -> Image:
     return Image(pixels if header.white & (header.white + 1) else widened(pixels, header.white.bit_length()))
 
 
-def _headers(data: bytes) -> list[_Header]:
-    headers: list[_Header] = []
+def _headers(data: bytes) -> Iterator[_Header]:
     place = 0
     while place < len(data) and (match := _HEADER.match(data, place)):
         kind, columns, rows, white = [*map(int, filter(None, match.groups())), 1][:4]
@@ -66,9 +67,8 @@ def _headers(data: bytes) -> list[_Header]:
         if data[match.end() - 1 : match.end() + 1] == b"\r\n" and header.end + 1 == len(data):
             # The header was written with Windows line ends.
             header = _Header(kind, columns, rows, white, match.end() + 1)
-        headers.append(header)
+        yield header
         place = header.end if kind > 3 else len(data)
-    return headers
 
 
 def _samples(data: bytes, header: _Header) -> NDArray[Any]:

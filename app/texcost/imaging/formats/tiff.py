@@ -18,7 +18,7 @@ from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging import conversions
 from texcost.imaging.band_names import band_names
-from texcost.imaging.formats.decoding import Decoding
+from texcost.imaging.formats.decoding import Decoding, listed_pages
 from texcost.imaging.formats.exif import ORIENTATION
 from texcost.imaging.formats.tiff_metadata import (
     GDAL_NODATA,
@@ -60,7 +60,7 @@ class Picture:
     """One frame of an open file, at full resolution. Shapes and windows are those of the upright image."""
 
     def __init__(self, file: Any, request: Decoding) -> None:
-        pages: list[Any] = list(file.pages)
+        pages: list[Any] = listed_pages(file.pages)
         _check_chain(file)
         if pages[0].is_dng or (pages[0].is_reduced and pages[0].subifds) or read_at(file, 8, 3) == b"CR\x02":
             raise InvalidInput("The file is a camera raw image. Develop it to TIFF or PNG.")
