@@ -5,12 +5,14 @@ import pytest
 
 import texcost
 from benchmarks.server import answer, eventually
+from tests.api.test_memory import sparse_tiff
 from tests.imaging.image_files import pillow, tiff
 from texcost.cli.swatches import CLASSES, swatch_png
 
 SWATCHES = [swatch_png(CLASSES[place % 4], 500 + place) for place in range(12)]
 MOSAIC = np.block([[texcost.read_image(SWATCHES[4 * r + c]).pixels for c in range(4)] for r in range(3)])
 FILE = tiff(MOSAIC, tile=(48, 48), compression="zlib")
+BLANK = pillow(np.zeros((1999, 1999), np.uint8), "PNG")
 
 
 def mapped(http, model, query="", **request):
@@ -78,6 +80,9 @@ def test_a_large_masked_map_is_put_together_from_its_tasks(http, fabric):
         ("tile=64", {"tile": (None, "96")}, 422, "both 64 and 96"),
         ("", {"costs": ("costs.csv", b"a,1")}, 422, "'costs' is a file"),
         ("stride=1", {"file": tiff(np.zeros((1100, 1100), np.uint8))}, 413, "TEXCOST_MAX_MAP_TILES"),
+        ("tile=1000&stride=1", {"file": BLANK}, 413, "1,000,000,000,000 pixels"),
+        ("tile=1000&stride=10", {"file": BLANK}, 413, "TEXCOST_MAX_MAP_TILE_PIXELS"),
+        ("tile=9000", {"file": sparse_tiff((9000, 9000, 16), "f4")}, 413, "TEXCOST_MAX_IMAGE_BYTES"),
     ],
 )
 def test_bad_input_is_refused_before_queueing(http, fabric, query, parts, status, words):

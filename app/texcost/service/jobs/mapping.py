@@ -28,6 +28,7 @@ from texcost.service.vocabulary import Reference, Request, split_reference
 MOST_LISTED_TILES = 10_000
 _MOST_LISTED_VALUES = 400_000
 _TASK_PIXELS = 12_000_000
+_LARGE_WORK = 10
 _MOST_TASKS = 1000
 _MOST_REMOTE_TASKS = 32
 """From S3, each task fetches the whole file."""
@@ -87,7 +88,7 @@ def submit(service: Service, reference: str, image: Submitted, request: MapReque
             pixel_bytes=opened.pixel_bytes,
             in_memory=opened.in_memory,
         )
-        return Order(details, models=[loaded.reference])
+        return Order(details, models=[loaded.reference], large=_work(grid) > _LARGE_WORK)
 
     inputs = {"image": image.content} | ({"mask": mask} if mask else {})
     return ledger.submit(
@@ -95,15 +96,19 @@ def submit(service: Service, reference: str, image: Submitted, request: MapReque
     )
 
 
+def _work(grid: Grid) -> float:
+    """In tasks of about a second."""
+    return max(grid.count * grid.tile**2, grid.height * grid.width) / _TASK_PIXELS
+
+
 def prepare(job: Running) -> Next:
     details, settings = job.details(_Details), job.service.settings
     grid, cores = details.grid, settings.cores
-    area = grid.height * grid.width
-    work = max(grid.count * grid.tile**2, area) / _TASK_PIXELS
+    work = _work(grid)
     most = _MOST_TASKS if urlsplit(settings.blobs).scheme in ("", "file") else _MOST_REMOTE_TASKS
     if details.in_memory:
         # Each task decodes anew a file that cannot be read in pieces, so it should do more than that.
-        most = min(most, math.ceil(work * _TASK_PIXELS / (2 * area)))
+        most = min(most, math.ceil(work * _TASK_PIXELS / (2 * grid.height * grid.width)))
     # A multiple of the cores, so that none idles during the last round.
     count = math.ceil(min(work, most) / cores) * cores if work > 0.5 else 1
     count = min(count, len(details.pieces))
