@@ -129,9 +129,23 @@ def test_large_json_bodies_take_turns(server, http):
         return http.post("/previews/costs", content=text, headers={"Content-Type": "application/json"})
 
     with unfinished(server, "/previews/costs", 16 * MIB, kind="application/json"):
-        eventually(lambda: ask(" " * 5000).status_code == 503, 20)
+        eventually(lambda: ask(" " * 70_000).status_code == 503, 20)
         answer(http.post("/previews/costs", json=grid))
-    eventually(lambda: ask(" " * 5000).status_code == 422, 20)
+    eventually(lambda: ask(" " * 70_000).status_code == 422, 20)
+
+
+@pytest.mark.parametrize(
+    ("costs", "words"),
+    [
+        ({"mistakes": [{"true": "a", "predicted": "b"}] * 2}, "mistakes.0.cost"),
+        ({"classes": ["a", "b"], "matrix": [["", ""], ["", ""]]}, "matrix.0.0"),
+        (dict.fromkeys(range(10_001)), "10,000 members"),
+    ],
+)
+def test_validation_stops_at_the_first_of_many_faults(http, costs, words):
+    """An error takes hundreds of times the bytes of its cause."""
+    detail = http.post("/previews/costs", json={"costs": costs, "classes": ["a", "b"]}).json()["detail"]
+    assert words in detail and detail.count("costs.") <= 1
 
 
 def test_a_silent_body_is_timed_out_and_removed_but_a_slow_one_is_not(tight):

@@ -1,5 +1,6 @@
 """Multipart forms and bare bodies, read into a spool."""
 
+import json
 from collections.abc import AsyncIterator
 from typing import IO, Any, cast
 
@@ -16,6 +17,7 @@ from texcost.service.spool import Spool
 
 _MOST_TEXT_BYTES = 8 << 20
 _MOST_OPTIONS = 1000
+_MOST_MEMBERS = 10_000
 
 
 class SpooledRequest(Request):
@@ -42,8 +44,18 @@ class SpooledRequest(Request):
             self._form = form.fields()
         return self._form
 
+    async def json(self) -> Any:
+        return json.loads(await self.body(), object_hook=_of_few_members)
+
     async def close(self) -> None:
         await self._spool.close()
+
+
+def _of_few_members(members: dict[str, Any]) -> dict[str, Any]:
+    """Validation would make an error for each unknown one, a hundred times its size."""
+    if len(members) > _MOST_MEMBERS:
+        raise HTTPException(413, f"An object in the body has over {_MOST_MEMBERS:,} members.")
+    return members
 
 
 class _Form:
