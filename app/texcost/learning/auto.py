@@ -1,6 +1,6 @@
 """The default method: kernel members over families of features, weighted by a genetic search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
 
@@ -14,6 +14,7 @@ from texcost.learning.folds import Fold, make_folds
 from texcost.learning.genetic import GeneticOptions
 from texcost.learning.kernel_pool import KernelPool, kernel_count, kernel_points
 from texcost.learning.method import Method
+from texcost.learning.nesting import inner_folds, report_parts, scores_without
 from texcost.learning.ridge import READINGS, penalty_for, regress
 from texcost.learning.scoring import Calibrated, checked_rows
 from texcost.learning.training import Family, Fit, Member, Progress, TrainingSet
@@ -22,7 +23,6 @@ MOST_LANDMARKS = 2048
 """Up to this many rows every row is a landmark. Beyond it, time and memory grow linearly."""
 _EXACT_FOLDS = 40
 _LANDMARK_FOLDS = 5
-_BLEND_FOLDS = 5
 _MOST_CALIBRATED_VALUES = 1 << 20
 _BLOCK = 2048
 
@@ -44,7 +44,7 @@ class Auto(Method):
         for done, rows in enumerate(pool.report_parts):
             # Each part's search repeats the current step, so that the caller can still cancel.
             step = partial(progress, "calibration", done, len(pool.report_parts))
-            rival, rival_calibration = pool.tune(pool.scored & ~rows, SEARCH, lambda *_, step=step: step())
+            rival, rival_calibration = pool.tune_without(rows, lambda *_, step=step: step())
             logits = pool.held_out_logits(rival.weights, rows)
             held_out[rows] = rival_calibration.probabilities(logits)
             held_out_native[rows] = logits.argmax(axis=1)
@@ -75,6 +75,8 @@ class Pool:
     """(rows,), those that have held-out scores."""
     report_parts: list[Bools]
     """The scored rows in parts that keep groups whole, or none if the folds had to split groups."""
+    inner: list[tuple[Fold, Features]]
+    """Each inner fold with its (members, held-out rows, classes) scores."""
 
     @property
     def priors(self) -> Floats:
@@ -87,16 +89,27 @@ class Pool:
         )
         return logits
 
-    def tune(self, rows: Bools, options: GeneticOptions, progress: Progress) -> tuple[Blend, Calibration]:
+    def tune(
+        self, rows: Bools, options: GeneticOptions, progress: Progress, counts: Ints | None = None
+    ) -> tuple[Blend, Calibration]:
         """Weights and a calibration that have seen the held-out scores of these rows only."""
         labels, rng = self.training.labels, np.random.default_rng([self.training.seed, 1])
         known = np.flatnonzero(rows)
         chosen = blend(self.scores, labels, known, self.priors, options, rng, progress)
         known = rng.permutation(known)[: _MOST_CALIBRATED_VALUES // len(self.priors)]
-        found = calibrate(self.held_out_logits(chosen.weights, known), labels[known])
+        found = calibrate(self.held_out_logits(chosen.weights, known), labels[known], counts=counts)
         # The search has hedged against a run of right answers already, and twice would be too timid.
         slope = max(found.slope, 1.0)
         return chosen, Calibration(slope, found.biases - (slope - found.slope) * self.priors)
+
+    def tune_without(self, part: Bools, progress: Progress) -> tuple[Blend, Calibration]:
+        """Weights and a calibration for scoring the rows of one part, which they have not seen."""
+        scores, rows = scores_without(part, self.training.labels, self.inner, self.scores, self.scored)
+        # Members trained on fewer rows score on another scale, and the weights are for the usual one.
+        usual, own = (each[:, rows].std(axis=2).mean(axis=1) + 1e-12 for each in (self.scores, scores))
+        rescaled = replace(self, scores=scores * (usual / own)[:, None, None])
+        # Whichever class the part has more of, the rest have less of, and would learn to doubt.
+        return rescaled.tune(rows, SEARCH, progress, np.bincount(self.training.labels[self.scored]))
 
     def scorer(self, weights: Floats) -> KernelPool:
         weighted = self.coefficients * weights[:, None, None]
@@ -116,26 +129,29 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
         progress("embedding", len(families), len(families))
 
     landmarks = _landmarks(labels, rng)
-    most_folds = _EXACT_FOLDS if len(landmarks) == len(labels) else _LANDMARK_FOLDS
+    exact = len(landmarks) == len(labels)
+    most_folds = _EXACT_FOLDS if exact else _LANDMARK_FOLDS
     folds = make_folds(labels, training.groups, most_folds, rng)
-    report_parts = _parts(folds)
-    if len(report_parts) < 2 or len(np.unique(labels[np.logical_or.reduce(report_parts)])) < 2:
+    parts = report_parts(folds)
+    if len(parts) < 2 or len(np.unique(labels[np.logical_or.reduce(parts)])) < 2:
         # These groups leave nothing to tune on. Ignoring them gives a usable model, but no honest report.
-        folds, report_parts = make_folds(labels, np.arange(len(labels)), most_folds, rng), []
+        folds, parts = make_folds(labels, np.arange(len(labels)), most_folds, rng), []
+    inner = inner_folds(labels, parts) if exact else []
 
     scored = np.logical_or.reduce([fold.held_out for fold in folds])
     kernels, classes = kernel_count(len(families)), len(training.costs)
     shape = kernels * len(READINGS), len(labels), classes
-    scores, coefficients, offsets = np.empty(shape, np.float32), [], []
+    scores, coefficients, offsets, inner_scores = np.empty(shape, np.float32), [], [], []
     penalty = penalty_for(training.groups)
     for kernel, own_scores in enumerate(np.split(scores, kernels)):
         tick = partial(progress, "members", kernel, kernels)
         regression = regress(
-            kernel_points(points, embedding.spans, kernel), labels, penalty, folds, landmarks, tick
+            kernel_points(points, embedding.spans, kernel), labels, penalty, folds, landmarks, tick, inner
         )
         own_scores[:] = regression.held_out
         coefficients.append(regression.coefficients)
         offsets.append(regression.offsets)
+        inner_scores.append(regression.inner)
     kernel_names = [*(family.name for family in families), "all"][:kernels]
     return Pool(
         training,
@@ -146,14 +162,9 @@ def train_pool(training: TrainingSet, progress: Progress) -> Pool:
         np.concatenate(offsets),
         scores,
         scored,
-        report_parts,
+        parts,
+        [(fold, np.concatenate(own)) for fold, *own in zip(inner, *inner_scores, strict=True)],
     )
-
-
-def _parts(folds: list[Fold]) -> list[Bools]:
-    """The held-out rows of the folds, joined into a few parts, as each part needs a search of its own."""
-    masks = [fold.held_out for fold in folds]
-    return [np.logical_or.reduce(masks[part::_BLEND_FOLDS]) for part in range(min(_BLEND_FOLDS, len(masks)))]
 
 
 def _landmarks(labels: Ints, rng: np.random.Generator) -> Ints:

@@ -27,12 +27,15 @@ class Calibration:
         return softmax(self.slope * logits + self.biases)
 
 
-def calibrate(logits: Floats, labels: Ints, favour: Floats | None = None) -> Calibration:
+def calibrate(
+    logits: Floats, labels: Ints, favour: Floats | None = None, counts: Ints | None = None
+) -> Calibration:
     """Fit to (rows, classes) held-out logits by penalised maximum likelihood.
 
     `favour` is the (classes,) logarithm of the weight that training gave each class, if it gave any.
     A few images cannot fix a bias of their own, so each bias is drawn towards a trend in its class's size
     and favour. A class that `labels` lacks takes no part, and follows the trend in favour alone.
+    `counts` are the (classes,) sizes whose shares the rows are weighted to, if not their own.
     """
     from scipy.optimize import minimize
 
@@ -40,6 +43,10 @@ def calibrate(logits: Floats, labels: Ints, favour: Floats | None = None) -> Cal
     seen, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if len(seen) < 2:
         return Calibration(1.0, np.zeros(classes))
+    weights = np.ones(len(labels))
+    if counts is not None:
+        wanted = counts[seen] * len(labels) / counts[seen].sum()
+        weights, sizes = (wanted / sizes)[labels], wanted
     trends = np.zeros((2, classes))
     trends[0, seen] = np.log(sizes) - np.log(sizes).mean()
     if favour is not None:
@@ -50,12 +57,13 @@ def calibrate(logits: Floats, labels: Ints, favour: Floats | None = None) -> Cal
     doubt = 2 / (rows + 2)
     targets = np.tile(doubt * sizes / rows, (rows, 1))
     targets[np.arange(rows), labels] += 1 - doubt
+    targets *= weights[:, None]
     start = np.r_[1, np.zeros(2 + len(seen))]
     penalties = np.r_[SLOPE_PENALTY, TREND_PENALTY, TREND_PENALTY, np.full(len(seen), BIAS_PENALTY)]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         predicted = softmax(parameters[0] * logits + (parameters[1:3] @ trends[:, seen] + parameters[3:]))
-        residual = predicted - targets
+        residual = weights[:, None] * predicted - targets
         by_class, moved = residual.sum(axis=0), parameters - start
         value = penalties @ moved**2 - np.vdot(targets, np.log(predicted + 1e-300))
         gradient = np.r_[np.vdot(residual, logits), trends[:, seen] @ by_class, by_class]

@@ -10,8 +10,12 @@ from texcost.arrays import Bools, Floats, Ints
 from texcost.learning.calibration import Calibration, calibrate
 from texcost.learning.folds import Fold, make_folds
 from texcost.learning.method import Method
+from texcost.learning.nesting import inner_folds, report_parts, scores_without
 from texcost.learning.scoring import Calibrated, Scorer, checked_rows
 from texcost.learning.training import Fit, Member, Progress, Search, TrainingSet
+
+MOST_NESTED = 200
+"""Nesting takes ten more trainings. With more rows than this, it moves the accuracy by under a point."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +56,24 @@ class CrossFitted(Method):
         if not groups_suffice:
             # Ignoring the groups beats serving raw scores, but such folds are no basis for a report.
             folds = make_folds(labels, np.arange(len(labels)), self.folds, rng)
-        logits, native = self._held_out_scores(training, folds, progress)
+        parts = report_parts(folds) if groups_suffice else []
+        inner = inner_folds(labels, parts) if len(labels) <= MOST_NESTED else []
+        found = self._held_out_scores(training, [*folds, *inner], progress)
+        logits, native = np.zeros((len(labels), len(training.costs))), np.full(len(labels), -1)
+        for fold, (own_logits, own_native) in zip(folds, found, strict=False):
+            logits[fold.held_out], native[fold.held_out] = own_logits, own_native
+        nested = [(fold, own) for fold, (own, _) in zip(inner, found[len(folds) :], strict=True)]
         scored = native >= 0
 
-        def calibrated_on(rows: Bools) -> Calibration:
-            return calibrate(logits[rows], labels[rows], favour)
-
         held_out = np.full(logits.shape, np.nan)
-        if groups_suffice:
-            for fold in folds:
-                calibration = calibrated_on(scored & fold.training)
-                held_out[fold.held_out] = calibration.probabilities(logits[fold.held_out])
-        else:
+        for part in parts:
+            unseen, rows = scores_without(part, labels, nested, logits, scored)
+            rival = calibrate(unseen[rows], labels[rows], favour, np.bincount(labels[scored]))
+            held_out[part] = rival.probabilities(logits[part])
+        if not groups_suffice:
             native[:] = -1
-        classifier = Calibrated(trained.scorer, calibrated_on(scored), training.features.shape[1])
+        calibration = calibrate(logits[scored], labels[scored], favour)
+        classifier = Calibrated(trained.scorer, calibration, training.features.shape[1])
         return Fit(classifier, held_out, native, trained.members, trained.search)
 
     def _checked(self, training: TrainingSet) -> TrainingSet:
@@ -75,10 +83,9 @@ class CrossFitted(Method):
 
     def _held_out_scores(
         self, training: TrainingSet, folds: list[Fold], progress: Progress
-    ) -> tuple[Floats, Ints]:
-        """(rows, classes) logits and (rows,) choices. A choice is -1 where no fold holds the row out."""
-        logits = np.zeros((len(training.labels), len(training.costs)))
-        native = np.full(len(training.labels), -1)
+    ) -> list[tuple[Floats, Ints]]:
+        """For each fold, the (rows, classes) logits and (rows,) choices of its held-out rows."""
+        found = []
         for done, fold in enumerate(folds):
 
             def still_on_this_fold(*_: object, done: int = done) -> None:
@@ -88,11 +95,11 @@ class CrossFitted(Method):
             scorer = self.train(part, still_on_this_fold).scorer
             rows = training.features[fold.held_out]
             scores = scorer.logits(rows)
-            logits[fold.held_out] = scores.min(axis=1, keepdims=True)
-            logits[np.ix_(fold.held_out, present)] = scores
-            native[fold.held_out] = present[scorer.native(rows)]
+            logits = np.tile(scores.min(axis=1, keepdims=True).astype(np.float64), len(training.costs))
+            logits[:, present] = scores
+            found.append((logits, present[scorer.native(rows)]))
             progress("calibration", done + 1, len(folds))
-        return logits, native
+        return found
 
 
 def _keeping(training: TrainingSet, rows: Bools) -> tuple[TrainingSet, Ints]:

@@ -30,6 +30,8 @@ class Regression:
     """(readings, classes)."""
     held_out: Features
     """(readings, rows, classes), each row scored without its fold; 0 for a row that no fold holds out."""
+    inner: list[Features]
+    """For each inner fold, (readings, its held-out rows, classes)."""
 
 
 def similarities(cosines: Floats) -> Floats:
@@ -51,28 +53,38 @@ def regress(
     folds: Sequence[Fold],
     landmarks: Ints,
     tick: Callable[[], None],
+    inner: Sequence[Fold] = (),
 ) -> Regression:
-    """Fit to (rows, axes) points of length 1. `landmarks` are row numbers, in order."""
+    """Fit to (rows, axes) points of length 1. `landmarks` are row numbers, in order.
+
+    `inner` folds may overlap, which only the exact solution allows: every row must be a landmark.
+    """
     indicators = np.eye(labels.max() + 1)[labels]
     shares = indicators.mean(axis=0)
     held_out = np.zeros((len(READINGS), *indicators.shape), np.float32)
+    inner_scores: list[Features] = []
 
     def record(fold: Fold, outputs: Floats, scatter: Floats) -> None:
         sizes = np.bincount(labels[fold.training], minlength=len(scatter))
         metric, offsets = _discriminant(scatter, sizes)
         scores = outputs @ metric + offsets
         scores[:, sizes == 0] = scores[:, sizes > 0].min(axis=1, keepdims=True)
-        held_out[:, fold.held_out] = outputs - shares, scores - scores.mean(axis=1, keepdims=True)
+        readings = outputs - shares, scores - scores.mean(axis=1, keepdims=True)
+        if fold in inner:
+            inner_scores.append(np.array(readings, np.float32))
+        else:
+            held_out[:, fold.held_out] = readings
         tick()
 
     if len(landmarks) == len(points):
-        solution, scatter = _solve_exactly(points, indicators, penalty, folds, record)
+        solution, scatter = _solve_exactly(points, indicators, penalty, [*folds, *inner], record)
     else:
         solution, scatter = _solve_on_landmarks(
             points, points[landmarks], indicators, penalty, folds, record, tick
         )
     metric, offsets = _discriminant(scatter, np.bincount(labels))
-    return Regression(np.stack((solution, solution @ metric)), np.stack((-shares, offsets)), held_out)
+    coefficients = np.stack((solution, solution @ metric))
+    return Regression(coefficients, np.stack((-shares, offsets)), held_out, inner_scores)
 
 
 Record = Callable[[Fold, Floats, Floats], None]
@@ -96,18 +108,18 @@ def _solve_exactly(
     points: Floats, indicators: Floats, penalty: float, folds: Sequence[Fold], record: Record
 ) -> tuple[Floats, Floats]:
     """A fold's residuals follow from its block of the inverse, so nothing is refitted."""
-    from scipy.linalg import cholesky, lapack
+    from scipy.linalg import cho_solve, cholesky, lapack
 
     system = similarities(points @ points.T)
     system[np.diag_indices(len(system))] += penalty
     factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
-    root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].T
-    solution = root @ (root.T @ indicators)
+    solution = cho_solve((factor, True), indicators, check_finite=False)
+    upper_inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
     scatter = penalty * indicators.T @ solution
     for fold in folds:
         left_out = ~fold.training
-        block = root[left_out]
-        residuals = np.linalg.solve(block @ block.T, solution[left_out])
+        block = upper_inverse[left_out].compress(left_out, axis=1)
+        residuals = lapack.dposv(block.T, solution[left_out], lower=True, overwrite_a=True)[1]
         outputs = (indicators[left_out] - residuals)[fold.held_out[left_out]]
         record(fold, outputs, scatter - penalty * solution[left_out].T @ residuals)
     return solution, scatter
