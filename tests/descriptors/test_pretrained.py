@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import subprocess
@@ -161,3 +162,25 @@ def test_offline_a_cached_model_is_named_without_torch_and_any_other_is_explaine
     assert run_python(code, HF_HUB_OFFLINE="1").stdout == "768 False\n"
     uncached = run_python(code, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
     assert "not in the Hugging Face cache and could not be downloaded" in uncached.stderr
+
+
+@needs_extra
+def test_new_weights_under_one_name_are_loaded_and_refused_where_the_old_are_pinned(folder):
+    import torch
+
+    torch.manual_seed(0)
+    chosen = save_model(folder, "vit", TINY_TRANSFORMER)
+    before, files = describe(RGB, chosen), {path: path.read_bytes() for path in sorted(folder.iterdir())}
+    old = chosen.pinned()
+    config, weights, preprocessing = files.values()
+    assert old.weights == hashlib.sha256(config + preprocessing + weights).hexdigest()
+
+    save_model(folder, "vit", TINY_TRANSFORMER)
+    assert chosen.pinned() != old
+    assert (describe(RGB, chosen) != before).all()
+    with pytest.raises(InvalidInput, match=f"other weights.*{old.weights[:12]}"):
+        describe(RGB, old)
+
+    for path, content in files.items():
+        path.write_bytes(content)
+    assert (describe(RGB, old) == before).all()

@@ -225,4 +225,4 @@ def test_progress_runs_through_its_stages_in_order():
     quick("cs-ensemble").fit(TRAINING, lambda *step: steps.append(step))
     assert list(dict.fromkeys(stage for stage, *_ in steps)) == ["growing", "search", "calibration"]
     assert all(0 <= done <= most for _, done, most, *_ in steps)
-    assert steps[-1] == ("calibration", 5, 5)
+    assert steps[-1] == ("calibration", 15, 15)

@@ -3,11 +3,12 @@
 Only `Backbone` imports torch, which takes seconds and is an optional extra.
 """
 
+import hashlib
 import json
 import os
 import threading
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,10 @@ SETTING = "TEXCOST_PRETRAINED_MODELS"
 _TRANSFORMERS = ("dinov2", "dinov2_with_registers", "dinov3_vit", "vit")
 _CONVOLUTIONAL = ("convnext", "convnextv2", "resnet")
 
+_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+
 _LOADING = threading.Lock()
+_LOADED: dict[str, "Backbone"] = {}
 
 
 def check_model(model: str) -> None:
@@ -61,9 +65,8 @@ class Layout:
     deviation: tuple[float, ...]
 
 
-@cache
 def read_layout(model: str) -> Layout:
-    paths = [_model_file(model, name) for name in ("config.json", "preprocessor_config.json")]
+    paths = [_model_file(model, name) for name in _FILES[:2]]
     try:
         config, preprocessing = (json.loads(path.read_bytes()) for path in paths)
         family = config.get("model_type")
@@ -86,6 +89,23 @@ def read_layout(model: str) -> Layout:
         f"The pretrained model {model!r} is of type {family!r}. "
         f"Choose an RGB model of one of these types: {', '.join(_TRANSFORMERS + _CONVOLUTIONAL)}."
     )
+
+
+def weights_hash(model: str) -> str:
+    """The SHA-256 of the model's files as they are now, one after another."""
+    paths = tuple(_model_file(model, name) for name in _FILES)
+    marks = tuple((each.st_ino, each.st_size, each.st_ctime_ns) for each in map(Path.stat, paths))
+    return _hash_files(paths, marks)
+
+
+@lru_cache(64)
+def _hash_files(paths: tuple[Path, ...], _marks: object) -> str:
+    """`_marks` change when a file does, so that it is read again only then."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def _model_file(model: str, name: str) -> Path:
@@ -117,6 +137,7 @@ class Backbone:
 
     def __init__(self, model: str) -> None:
         self.layout = read_layout(model)
+        self.weights = weights_hash(model)
         folder = _model_file(model, "model.safetensors").parent
 
         import torch
@@ -171,8 +192,8 @@ class Backbone:
 
 
 def load_backbone(model: str) -> Backbone:
+    """The model that its files now hold. A process that has loaded other weights loads these instead."""
     with _LOADING:
-        return _load(model)
-
-
-_load = cache(Backbone)
+        if model not in _LOADED or _LOADED[model].weights != weights_hash(model):
+            _LOADED[model] = Backbone(model)
+        return _LOADED[model]

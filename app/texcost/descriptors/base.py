@@ -42,6 +42,10 @@ class Descriptor(Named):
     def check(self) -> None:
         """Raise InvalidInput if this installation cannot compute the descriptor with these options."""
 
+    def pinned(self) -> Self:
+        """With the hash of any outside files that its numbers depend on, for a cache key or a model."""
+        return self
+
     def vector(self, planes: Planes) -> Floats:
         """(values,), in the order of `names`."""
         least = self.least_size()

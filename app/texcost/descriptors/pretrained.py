@@ -8,7 +8,7 @@ import PIL.Image
 from pydantic import Field
 
 from texcost.arrays import Bytes, Floats
-from texcost.descriptors.backbones import DEFAULT_MODEL, check_model, load_backbone, read_layout
+from texcost.descriptors.backbones import DEFAULT_MODEL, check_model, load_backbone, read_layout, weights_hash
 from texcost.descriptors.base import Descriptor
 from texcost.descriptors.planes import Planes, band_names
 from texcost.errors import InvalidInput
@@ -40,6 +40,11 @@ class Pretrained(Descriptor):
         description="The side in pixels that images are resized to, rounded to whole patches. "
         "By default 224, or 126 for images up to 128 pixels.",
     )
+    weights: str | None = Field(
+        default=None,
+        pattern="^[0-9a-f]{64}$",
+        description="The hash that the model's files must have. By default, that of the files now installed.",
+    )
 
     @classmethod
     def warm_up_variants(cls) -> list[Self]:
@@ -47,6 +52,16 @@ class Pretrained(Descriptor):
 
     def check(self) -> None:
         check_model(self.model)
+        if self.weights is not None and self.weights != (found := weights_hash(self.model)):
+            raise InvalidInput(
+                f"The pretrained model {self.model!r} has other weights here (hash {found[:12]}) than these "
+                f"features were made with ({self.weights[:12]}). Put those weights back, or train again "
+                "without the option 'weights'."
+            )
+
+    def pinned(self) -> Self:
+        self.check()
+        return self.model_copy(update={"weights": self.weights or weights_hash(self.model)})
 
     def names(self, bands: int) -> list[str]:
         self.check()

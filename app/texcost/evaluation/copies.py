@@ -4,13 +4,12 @@ import hashlib
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
 from texcost.arrays import Bools, Bytes, Features, Floats, Ints
 from texcost.compiled import kernel
-from texcost.descriptors.thumbnail import SIDE
 
-_BITS = SIDE * SIDE
+_SIDE = 24
+_BITS = _SIDE * _SIDE
 SKETCH_BYTES = _BITS // 8
 
 _FLIPS = np.where(np.unpackbits(np.frombuffer(hashlib.shake_128().digest(SKETCH_BYTES), np.uint8)), -1, 1)
@@ -31,10 +30,12 @@ def sketches(thumbnails: Features) -> Bytes:
 
     The share of bits in which two sketches differ is their angle over pi. A flat image gives zeros.
     """
+    from scipy import fft
+
     packed = np.empty((len(thumbnails), SKETCH_BYTES), np.uint8)
     for start in range(0, len(thumbnails), _BLOCK):
         block = slice(start, start + _BLOCK)
-        left, strengths, right = np.linalg.svd(thumbnails[block].reshape(-1, SIDE, SIDE).astype(np.float64))
+        left, strengths, right = np.linalg.svd(thumbnails[block].reshape(-1, _SIDE, _SIDE).astype(np.float64))
         # Weaves, checks and outlines are of low rank, and different images share them.
         grain = (left * np.minimum(strengths, strengths[:, [_CLIPPED]])[:, None]) @ right
         packed[block] = np.packbits(fft.dct(grain.reshape(-1, _BITS) * _FLIPS, norm="ortho") > 0, axis=1)

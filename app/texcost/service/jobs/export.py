@@ -67,7 +67,8 @@ def _plan(
     if not images:
         raise InvalidInput("The dataset has no images.")
     selection = Selection(images)
-    recipe = Recipe(intake=request.intake(selection), descriptors=tuple(dict.fromkeys(request.descriptors)))
+    descriptors = dict.fromkeys(descriptor.pinned() for descriptor in request.descriptors)
+    recipe = Recipe(intake=request.intake(selection), descriptors=tuple(descriptors))
     selection.check(recipe, service.settings)
     return selection, recipe
 
