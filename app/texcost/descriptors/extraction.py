@@ -18,7 +18,7 @@ from texcost.imaging.image import Image
 from texcost.imaging.intake import Colour, Intake, learn_intake, profile
 from texcost.imaging.intensity import IntensityRange, quantise
 from texcost.imaging.limits import ImagingLimits
-from texcost.imaging.reading import about_the_mask, as_image, masked, read_mask
+from texcost.imaging.reading import as_image, masked, read_mask
 
 _8_BITS = IntensityRange(0, 255)
 
@@ -68,9 +68,7 @@ def _masked(image: Image, mask: ArrayLike) -> Image:
     array, size = np.asanyarray(mask), image.pixels.shape[:2]
     if array.shape != size:
         raise InvalidInput(f"The mask has shape {array.shape}. Give an array of the image's shape, {size}.")
-    with about_the_mask():
-        inside = read_mask(array, Decoding(ImagingLimits(), is_mask=True))
-    return masked(image, inside)
+    return masked(image, read_mask(array, size, Decoding(ImagingLimits(), is_mask=True)))
 
 
 def lone_intake(image: Image, descriptors: Sequence[Descriptor], colour: Colour = "auto") -> Intake:

@@ -140,12 +140,11 @@ def _open_mask(
     with about_the_mask():
         opened = _open(source, request, files)
     if not isinstance(opened, _Tiff):
-        with about_the_mask():
-            whole = replace(request, piecewise=False)
-            inside = read_mask(opened.pixels if isinstance(opened, Image) else opened, whole)
-            if not inside.any():
+        whole = replace(request, piecewise=False)
+        inside = read_mask(opened.pixels if isinstance(opened, Image) else opened, shape, whole)
+        if not inside.any():
+            with about_the_mask():
                 raise InvalidInput("It is zero everywhere. Make it non-zero where a pixel counts.")
-        check_mask_size(inside.shape, shape)
         return lambda window: inside[window.slices], None
     with about_the_mask():
         picture = _picture(opened, request, files)

@@ -57,8 +57,7 @@ def read_whole(source: bytes | NDArray[Any], mask: Source | NDArray[Any] | None,
         for_mask = replace(request, is_mask=True, image=request.found)
         with about_the_mask():
             mask = mask if isinstance(mask, np.ndarray) else _content(mask, for_mask)
-            inside = read_mask(mask, for_mask)
-        check_mask_size(inside.shape, image.pixels.shape[:2])
+        inside = read_mask(mask, image.pixels.shape[:2], for_mask)
         hashed = mask if isinstance(mask, bytes) else inside.tobytes()
         image = replace(masked(image, inside), mask_sha256=hashlib.sha256(hashed).hexdigest())
         differs = differs or (for_mask.found.corrected and not _was_read_as(inside, mask, for_mask))
@@ -70,7 +69,7 @@ def read_whole(source: bytes | NDArray[Any], mask: Source | NDArray[Any] | None,
 
 def _was_read_as(inside: Bools, mask: bytes | NDArray[Any], request: Decoding) -> bool:
     with suppress(InvalidInput):
-        return np.array_equal(inside, read_mask(mask, replace(request, first_reading=True)))
+        return np.array_equal(inside, read_mask(mask, inside.shape, replace(request, first_reading=True)))
     return False
 
 
@@ -138,10 +137,14 @@ def opening() -> Iterator[None]:
         raise InvalidInput(f"The file cannot be opened: {error.strerror}.") from error
 
 
-def read_mask(source: Source | NDArray[Any], request: Decoding) -> Bools:
-    if isinstance(source, np.ndarray):
-        mask, is_jpeg = _from_array(source, request), False
-    else:
-        data = _content(source, request)
-        mask, is_jpeg = decode(data, request), format_of(data) is JPEG
-    return first_reading(mask, is_jpeg) if request.first_reading else mask_rule([mask], request)(mask)
+def read_mask(source: Source | NDArray[Any], shape: tuple[int, ...], request: Decoding) -> Bools:
+    """`shape` is the rows and columns of the image."""
+    with about_the_mask():
+        if isinstance(source, np.ndarray):
+            mask, is_jpeg = _from_array(source, request), False
+        else:
+            data = _content(source, request)
+            mask, is_jpeg = decode(data, request), format_of(data) is JPEG
+    check_mask_size(mask.pixels.shape[:2], shape)
+    with about_the_mask():
+        return first_reading(mask, is_jpeg) if request.first_reading else mask_rule([mask], request)(mask)
