@@ -150,6 +150,8 @@ def test_a_damaged_or_lost_file_is_named_as_such(store, folder):
     (path := next(folder.iterdir())).write_bytes(OTHER)
     with pytest.raises(NotFound, match="damaged"):
         read(store, PIXELS)
+    with pytest.raises(NotFound, match="damaged"):
+        list(Blobs(store.database, store.bucket).stream(key_of(PIXELS)))
     path.unlink()
     with pytest.raises(NotFound, match="TEXCOST_BLOB_URL"):
         read(store, PIXELS)

@@ -42,6 +42,11 @@ def file_names(connection: Connection, keys: Collection[str]) -> dict[str, str]:
     }
 
 
+def _check(key: str, found: str) -> None:
+    if found != key:
+        raise NotFound(f"The stored file {key} is damaged. Restore it from a backup.")
+
+
 @dataclass(frozen=True)
 class Blobs:
     database: Database
@@ -55,13 +60,21 @@ class Blobs:
         """The contents in order, which is quicker than one by one."""
         with self._names(keys) as names:
             for key, content in zip(keys, self.bucket.read(names), strict=True):
-                if key_of(content) != key:
-                    raise NotFound(f"The stored file {key} is damaged. Restore it from a backup.")
+                _check(key, key_of(content))
                 yield content
 
     def stream(self, key: str) -> Iterator[bytes]:
+        """A damaged file raises at its end, which breaks the download off."""
+
+        def checked(chunks: Iterator[bytes]) -> Iterator[bytes]:
+            digest = hashlib.sha256()
+            for chunk in chunks:
+                digest.update(chunk)
+                yield chunk
+            _check(key, digest.hexdigest())
+
         with self._names([key]) as [name]:
-            return self.bucket.stream(name)
+            return checked(self.bucket.stream(name))
 
     @contextmanager
     def as_file(self, key: str) -> Iterator[Path]:
