@@ -125,19 +125,23 @@ def test_deleting_a_model_cancels_its_training(upgraded, model):
     assert [http.delete(f"/models/{each}").status_code for each in (model, model.upper())] == [404, 204]
 
 
-def test_a_key_that_predicts_cannot_fill_the_queue(upgraded):
+def test_a_key_that_predicts_cannot_fill_the_queue_and_its_maps_go_with_their_model(upgraded):
     http = upgraded.http
     scanner = upgraded.client(answer(http.post("/keys", json={"name": "scanner", "role": "predict"}))["key"])
-    replies = [scanner.post("/models/svm/map", content=texture_png(9, 0, 64)) for _ in range(8)]
+    file = {"file": ("Curie.png", texture_png(9, 0, 64))}
+    replies = [scanner.post("/models/svm/map", files=file) for _ in range(8)]
     assert [reply.status_code for reply in replies] == [202] * 4 + [503] * 4
     assert http.post("/datasets/fabric/features").status_code == 202
+    assert http.delete("/models/svm").status_code == 204
+    assert {state(scanner, reply) for reply in replies[:4]} == {"cancelled"}
+    assert traces(upgraded, "Curie") == []
 
 
 def test_names_that_an_earlier_release_stored_go_too(upgraded):
     http = upgraded.http
     assert traces(upgraded, "/roll")
     assert http.delete("/datasets/fabric").status_code == 204
-    trainings = answer(http.get("/jobs?kind=train"))["items"]
-    assert [(job["subject"], job["state"]) for job in trainings] == [("queued", "cancelled")]
-    assert "the dataset 'fabric' was deleted" in trainings[0]["error"]
+    left = {job["subject"]: job for job in answer(http.get("/jobs"))["items"]}
+    assert {job["state"] for job in left.values()} == {"cancelled"}
+    assert "the dataset 'fabric' was deleted" in left["queued"]["error"]
     assert [name for roll in range(3) for name in traces(upgraded, f"roll{roll}")] == []

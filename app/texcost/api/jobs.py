@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from time import monotonic
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from fastapi import Depends, Path, Query, Response
 from fastapi.sse import EventSourceResponse
 
 from texcost.api.routing import TheCaller, TheService, download, needs, new_router
+from texcost.errors import NotFound
 from texcost.service.core import Service
 from texcost.service.jobs import ledger
 from texcost.service.jobs.ledger import JobQuery
@@ -67,8 +69,10 @@ async def get_job(job: TheJob, service: TheService, caller: TheCaller, wait: Wai
 @router.get("/jobs/{id}/events", response_class=EventSourceResponse, openapi_extra=needs("predict"))
 async def job_events(job: TheJob, service: TheService, caller: TheCaller) -> AsyncIterator[Job]:
     """Server-sent events: the job after each change. The stream closes when the job ends."""
-    async for latest in follow(service, job, caller, float("inf")):
-        yield latest
+    # The job may end and be deleted between two looks.
+    with suppress(NotFound):
+        async for latest in follow(service, job, caller, float("inf")):
+            yield latest
 
 
 @router.post("/jobs/{id}/cancel", openapi_extra=needs("predict"))

@@ -51,11 +51,14 @@ def forget_image(connection: Connection, dataset: str, image: StoredImage) -> No
 
 
 def _end_jobs(connection: Connection, job_ids: Sequence[str], deleted: str) -> bool:
-    """A job that this cancels stays on record, so that whoever waits for it learns why. It names no file."""
+    """A cancelled job stays on record without its request, so that whoever waits for it learns why."""
     cause = f"It was cancelled, because {deleted} was deleted."
-    ended = [job_id for job_id in job_ids if not jobs.finish(connection, job_id, "cancelled", error=cause)]
-    jobs.remove(connection, ended)
-    return len(ended) < len(job_ids)
+    stopped = [jobs.finish(connection, job_id, "cancelled", error=cause) for job_id in job_ids]
+    cancelled = {job_id for job_id in job_ids if jobs.state(connection, job_id) == "cancelled"}
+    for job_id in cancelled:
+        jobs.amend(connection, job_id, details="")
+    jobs.remove(connection, [job_id for job_id in job_ids if job_id not in cancelled])
+    return any(stopped)
 
 
 def _redact_reports(connection: Connection, dataset: str, goes: Callable[[str], Any]) -> None:

@@ -52,7 +52,8 @@ class Running:
 
     def details(self, kind: type[Details]) -> Details:
         with self._read() as connection:
-            return kind.model_validate_json(jobs.details(connection, self.id))
+            text = jobs.details(connection, self.id)
+        return kind.model_validate_json(text)
 
     def images(self, ids: list[int] | None = None) -> list[StoredImage]:
         """The dataset as it was when the job was submitted."""
