@@ -39,7 +39,7 @@ def run_server(host: str, port: int, workers: int, jobs: bool, demo: bool) -> No
     from texcost.service.keys import given_key, install_first_key
 
     given_key(settings)
-    # Each large part of an upload is an open file.
+    # Each connection is an open file, and so is each large upload.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     # uvicorn raises the signal again once it has shut down, which would skip the clean-up below.

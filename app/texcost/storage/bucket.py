@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import timedelta
-from errno import ENOSPC
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,6 +17,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from texcost.errors import InvalidInput
+from texcost.storage.room import require_room
 
 if TYPE_CHECKING:
     from obstore.store import RetryConfig
@@ -28,7 +28,6 @@ OUTAGES = (BaseError, OSError)
 Content = bytes | IO[bytes]
 
 _CHUNK_BYTES = 1 << 20
-_MOST_SPARE_BYTES = 256 << 20
 
 _SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
 """Linux's sync of one whole file system. For many small files it costs a tenth of syncing each."""
@@ -80,11 +79,8 @@ class _Folder:
             raise PermissionError(f"this user may not write to {self._folder}")
 
     def put(self, contents: Mapping[str, Content]) -> None:
-        disk = shutil.disk_usage(self._folder)
         size = sum(len(each) if isinstance(each, bytes) else each.seek(0, 2) for each in contents.values())
-        # A database on the same disk needs room to record a deletion, or nobody could make room again.
-        if disk.free - size < min(disk.total // 20, _MOST_SPARE_BYTES):
-            raise OSError(ENOSPC, f"The disk that holds {self._folder} is nearly full")
+        require_room(self._folder, size)
         # Opened first, since syncfs reports the write errors that came after its descriptor was opened.
         descriptor = os.open(self._folder, os.O_RDONLY)
         try:
