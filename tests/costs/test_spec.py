@@ -153,3 +153,11 @@ def test_a_free_class_is_found_among_hundreds():
     matrix = 1 - np.eye(200)
     matrix[7] = 0
     assert never_cheapest(matrix) == [7]
+
+
+@pytest.mark.parametrize(
+    "fields", [{"mistakes": [1] * 9}, {"matrix": [["x"] * 3] * 3}, {"class_costs": dict.fromkeys("abc", -1)}]
+)
+def test_only_the_first_bad_item_is_reported(fields):
+    with pytest.raises(ValueError, match=r"^1 validation error"):
+        CostSpec(**fields)

@@ -38,6 +38,9 @@ Label = Annotated[str, AfterValidator(clean_label)]
 Cost = Annotated[float, Field(ge=0, le=MAX_COST), BeforeValidator(_not_boolean)]
 Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_not_boolean)]
 
+_ONE_ERROR = Field(fail_fast=True)
+"""An error for every bad item would take a thousand times the memory of the request."""
+
 _CONFIG = ConfigDict(
     frozen=True,
     extra="forbid",
@@ -75,20 +78,20 @@ class CostSpec(BaseModel):
 
     default: Cost = 1.0
     """The cost of a mistake that nothing else prices."""
-    class_costs: dict[Label, Cost] = {}
+    class_costs: Annotated[dict[Label, Cost], _ONE_ERROR] = {}
     """The cost of missing each class, whatever is decided in its place."""
-    mistakes: tuple[Mistake, ...] = ()
+    mistakes: Annotated[tuple[Mistake, ...], _ONE_ERROR] = ()
     """Costs of single mistakes. They override the other fields."""
-    classes: tuple[Label, ...] | None = None
+    classes: Annotated[tuple[Label, ...], _ONE_ERROR] | None = None
     """The labels of the rows and columns of `matrix`."""
-    matrix: tuple[tuple[Cost, ...], ...] | None = None
+    matrix: Annotated[tuple[Annotated[tuple[Cost, ...], _ONE_ERROR], ...], _ONE_ERROR] | None = None
     """Every cost, as `matrix[true][predicted]`. It must cover every class of the dataset."""
     review: Cost | None = None
     """The cost of sending an image to a person. A prediction says `review` where that is cheaper."""
-    priors: dict[Label, Share] = {}
+    priors: Annotated[dict[Label, Share], _ONE_ERROR] = {}
     """Class shares in deployment. The other classes share the rest as they did in training."""
-    min_recall: dict[Label, Share] = {}
-    """A class's costs are raised until its held-out recall reaches this figure."""
+    min_recall: Annotated[dict[Label, Share], _ONE_ERROR] = {}
+    """A class's costs are raised until this recall is assured on new images, as far as its images allow."""
 
     @field_validator("class_costs", "priors", "min_recall", mode="before")
     @classmethod
