@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from benchmarks.server import eventually
 from tests.imaging.image_files import noise
 from texcost.descriptors.extraction import extract
 from texcost.errors import Busy, LimitExceeded
@@ -73,6 +74,17 @@ def test_a_spent_budget_is_busy_but_for_small_work(tmp_path):
         with holding(budget, 100):
             budget.run(partial(take, 7))
     budget.run(partial(take, TOTAL))
+
+
+def test_small_work_passes_large_work_that_is_stuck(budget, monkeypatch):
+    monkeypatch.setattr("texcost.service.memory._TURN_SECONDS", 0.05)
+    with ThreadPoolExecutor(1) as thread:
+        with holding(budget, 500):
+            large = thread.submit(budget.run, partial(take, 900))
+            eventually(lambda: len(list(budget.folder.iterdir())) == 2, 20)
+            budget.run(partial(take, 100))
+            assert not large.done()
+        large.result()
 
 
 def test_another_process_holds_its_share_until_it_is_killed(tmp_path):

@@ -3,9 +3,10 @@
 import ctypes
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -20,7 +21,7 @@ _FREE_SHARE = 128
 """Work that needs less than this share of the budget takes no ticket. The threads are few enough."""
 _POLL_SECONDS = 0.01
 _TURN_SECONDS = 2
-"""A ticket that waits holds up those behind it, so after this long it goes to the back."""
+"""A ticket that waits holds up those behind it. After this long, it lets a much smaller one pass."""
 _MOST_KEPT_BYTES = 4 << 20
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
@@ -38,8 +39,8 @@ class _Ticket:
         queue = os.open(folder, os.O_RDONLY)
         try:
             fcntl.flock(queue, fcntl.LOCK_EX)
-            self._place = 1 + max((_place_and_size(each)[0] for each in folder.glob("*-*")), default=0)
-            self._path = folder / f"{self._place}-{size}"
+            self._place = 1 + max((place for place, _ in _queue(folder)), default=0)
+            self._folder, self._path = folder, folder / f"{self._place}-{size}"
             self._file = self._path.open("xb", buffering=0)
             fcntl.flock(self._file, fcntl.LOCK_EX)
         finally:
@@ -47,18 +48,22 @@ class _Ticket:
 
     def fits(self, total: int) -> bool:
         """Whether the total covers this ticket and all that are ahead of it."""
-        tickets = {path: _place_and_size(path) for path in self._path.parent.glob("*-*")}
-        ahead = (size for path, (place, size) in tickets.items() if place < self._place and _is_held(path))
-        return sum(ahead) + self.size <= total
+        ahead = [(place, size) for place, size in _queue(self._folder) if place < self._place]
+        held = sum(size for place, size in ahead if _is_held(self._folder / f"{place}-{size}"))
+        return held + self.size <= total
+
+    def holds_up_small_work(self) -> bool:
+        return any(place > self._place and 2 * size < self.size for place, size in _queue(self._folder))
 
     def close(self) -> None:
         with self._file:
             self._path.unlink(missing_ok=True)
 
 
-def _place_and_size(ticket: Path) -> tuple[int, int]:
-    place, size = ticket.name.split("-")
-    return int(place), int(size)
+def _queue(folder: Path) -> list[tuple[int, int]]:
+    """The place and the size of each ticket."""
+    names = (re.fullmatch(r"(\d+)-(\d+)", entry.name) for entry in os.scandir(folder))
+    return [(int(name[1]), int(name[2])) for name in names if name]
 
 
 def _is_held(ticket: Path) -> bool:
@@ -114,16 +119,16 @@ class MemoryBudget:
     def _wait_for(self, size: int) -> _Ticket:
         deadline = time.monotonic() + self.patience_seconds
         while time.monotonic() < deadline:
-            ticket, turn_end = _Ticket(self.folder, size), min(time.monotonic() + _TURN_SECONDS, deadline)
-            fits = False
-            try:
-                while not (fits := ticket.fits(self.total)) and time.monotonic() < turn_end:
+            with ExitStack() as cleanup:
+                ticket = cleanup.enter_context(closing(_Ticket(self.folder, size)))
+                turn_end = time.monotonic() + _TURN_SECONDS
+                while (now := time.monotonic()) < deadline:
+                    if ticket.fits(self.total):
+                        cleanup.pop_all()
+                        return ticket
+                    if now > turn_end and ticket.holds_up_small_work():
+                        break
                     time.sleep(_POLL_SECONDS)
-            finally:
-                if not fits:
-                    ticket.close()
-            if fits:
-                return ticket
         raise Busy("Other images hold all the memory of TEXCOST_MAX_BYTES_IN_FLIGHT. Try again shortly.")
 
 
