@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pydicom
 import pytest
 
@@ -43,6 +44,15 @@ def test_every_path_takes_the_stored_spelling(http, name, stored, given):
     assert (summary["classes"], summary["groups"]) == ({stored: 5, "other": 1}, 2)
     assert len(images(http, name, label=given)) == len(images(http, name, group=given)) == 5
     assert images(http, name, label="absent") == {}
+
+
+def test_a_workbook_sent_alone_is_a_table(http, name):
+    send(http, name, {"1.png": png(1)}, label="a")
+    book = openpyxl.Workbook()
+    for row in ["file", "label"], ["1.png", "b"]:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    assert answer(upload(http, name, {"fixes.xlsx": file.getvalue()}))["classes"] == {"b": 1}
 
 
 def test_a_word_for_no_value_founds_no_class_and_no_group(http, name):

@@ -42,7 +42,7 @@ class Spelling:
             return alike[0]
         if len(alike) > 1:
             self.notes[alike[0]] = (
-                f"The dataset has the {self._column} {alike[0]!r} and also {alike[1]!r}. To join them, send "
-                "a label table alone that gives their images one of these spellings."
+                f"Before this upload, the dataset had the {self._column} {alike[0]!r} and also {alike[1]!r}. "
+                "To join them, a label table sent alone must give all their images one of the two."
             )
         return name
