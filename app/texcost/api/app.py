@@ -48,6 +48,7 @@ def create_app(service: Service) -> FastAPI:
         ingest=Lane("upload", 2, waiting),
         submission=Lane("submission", 2, waiting),
         prediction=Lane("prediction", max(cores, 2), waiting),
+        pricing=Lane("pricing", 2, waiting),
     )
 
     def get_ready() -> None:

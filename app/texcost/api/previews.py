@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Body, Query, Request, Response
 
 from texcost.api.bodies import ONE_FILE, only, submitted
-from texcost.api.routing import TheService, context_of, needs, new_router
+from texcost.api.routing import context_of, needs, new_router
 from texcost.service import previews
 from texcost.service.previews import GridRequest
 from texcost.service.replies import CostGrid
@@ -33,7 +33,9 @@ async def preview_file(
     return Response(png, media_type="image/png")
 
 
-@router.post("/previews/costs", openapi_extra=needs("predict"))
-def preview_costs(request: Annotated[GridRequest, Body(examples=[_GRID])], service: TheService) -> CostGrid:
+@router.post("/previews/costs", response_model=CostGrid, openapi_extra=needs("predict"))
+async def preview_costs(body: Annotated[GridRequest, Body(examples=[_GRID])], request: Request) -> Response:
     """Costs in any form, written out as the whole matrix for these classes."""
-    return previews.cost_grid(service, request)
+    context = context_of(request)
+    grid = await context.pricing.run(lambda: previews.cost_grid(context.service, body).model_dump_json())
+    return Response(grid, media_type="application/json")

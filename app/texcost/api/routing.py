@@ -42,6 +42,7 @@ class Context:
     ingest: Lane
     submission: Lane
     prediction: Lane
+    pricing: Lane
     ready: threading.Event = field(default_factory=threading.Event)
 
 
