@@ -4,7 +4,17 @@ from texcost.labels import is_missing, label_key
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), [("Worn", "worn"), ("1", "1.0"), ("-2.00", "-2"), ("P1", " p1"), ("a  b", "A b")]
+    ("one", "other"),
+    [
+        ("Worn", "worn"),
+        ("1", "1.0"),
+        ("-2.00", "-2"),
+        ("P1", " p1"),
+        ("\uff2e\uff27", "ng"),
+        ("good.", "good"),
+        ("1.20E+01", "12"),
+        ("a  b", "A b"),
+    ],
 )
 def test_spellings_of_one_name_share_a_key(one, other):
     assert label_key(one) == label_key(other)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 
 from texcost.errors import InvalidInput
 
@@ -9,6 +10,8 @@ MAX_LABEL_LENGTH = 200
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u202a\u202c"))
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?e\+[0-9]{2}")
+_FULL_STOP = re.compile(r"(?<=[^\W\d]{2})\.$")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)\.0+")
 _MISSING = re.compile(
     r"NA|na|NAN|NaN|nan|NULL|null|\\N|\?*"
@@ -31,12 +34,15 @@ def clean_label(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    """Equal for labels, or groups, that differ only in letter case, spacing, accents' form or a final `.0`.
+    """Equal for labels, or groups, that differ only in letter case, spacing, the form of their letters,
+    a full stop after a word, or a whole number's being written as a float.
 
     `01` and `1` stay apart, as do `1.10` and `1.1`: they may be different codes.
     """
-    key = " ".join(tidy(text.casefold()).split())
-    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(key)) else key
+    key = " ".join(unicodedata.normalize("NFKC", tidy(text)).casefold().split())
+    if _SCIENTIFIC.fullmatch(key) and (number := Decimal(key)) == int(number):
+        return str(int(number))
+    return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(key)) else _FULL_STOP.sub("", key)
 
 
 def is_missing(text: str) -> bool:

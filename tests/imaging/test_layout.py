@@ -1,31 +1,12 @@
 import pytest
 from pydantic import ValidationError
 
+from tests.imaging.laid_out import each, laid_out
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging import layout_options
-from texcost.imaging.layout import LabelRow, LayoutOptions, lay_out, match_rows
-from texcost.imaging.uploads import Entry, Unpacked
+from texcost.imaging.layout import LabelRow, LayoutOptions, match_rows
 
 TRAIN, TEST = {"default": "train"}, {"default": "test"}
-
-
-def laid_out(paths="", texts=(), parts=(), **options):
-    """`paths` are images and `texts` other files inside an archive; `parts` are sent beside it."""
-
-    def entry(path, data, archive):
-        data = data.encode() if isinstance(data, str) else data
-        return Entry(path, len(data), lambda: data, archive)
-
-    entries = [
-        entry(path, data, "a.zip")
-        for path, data in (dict.fromkeys(paths.split(), b"\0") | dict(texts)).items()
-    ]
-    entries += [entry(path, data, None) for path, data in dict(parts).items()]
-    return lay_out(Unpacked(entries, []), LayoutOptions(**options))
-
-
-def each(result, field):
-    return [getattr(file, field) for file in result.files]
 
 
 def masks(result):

@@ -15,13 +15,16 @@ Marks = dict[str, bool]
 """By an image's path, or as much of it as is known: whether any region of that image is marked."""
 
 OUTLINE = "an outline or label raster"
+SHAPEFILE = "part of a shapefile"
+LEGEND = "the legend of a label raster"
+_CLASS_LIST = "a list of the classes of annotations"
 _BY_NAME = {
-    r"\.(shp|shx|dbf|cpg|qix|sbn|sbx)$": "part of a shapefile",
-    r"(^|/)legend\.(csv|tsv|txt|xlsx)$": "the legend of a label raster",
-    r"(^|/)(data\.ya?ml|classes\.txt|obj\.names)$": "a list of YOLO classes",
-    r"(^|/)imagesets/.*\.txt$": "a Pascal VOC image list",
+    SHAPEFILE: re.compile(r"\.(shp|shx|dbf|cpg|qix|sbn|sbx)$"),
+    LEGEND: re.compile(r"(^|/)legend\.(csv|tsv|txt)$"),
+    _CLASS_LIST: re.compile(r"(^|/)(data\.ya?ml|classes\.txt|obj\.names)$"),
+    "a Pascal VOC image list": re.compile(r"(^|/)imagesets/.*\.txt$"),
 }
-_YOLO = re.compile(rb"(\xef\xbb\xbf)?\s*+(\d++(\.0++)?([ \t]++-?\d*+\.?\d++(e-?\d++)?){4,}+\s*+)*+")
+_YOLO = re.compile(rb"(\xef\xbb\xbf)?\s*+(\d++(\.0++)?([ \t]++-?[\d.]++([eE][-+]?\d++)?){4,}+\s*+)*+")
 _VOC = re.compile(rb"<annotation[\s>]")
 _GEOJSON = re.compile(rb'"type"\s*:\s*"Feature(Collection)?"')
 
@@ -34,8 +37,9 @@ class Annotation:
     marks: Callable[[], Marks] = dict
 
     @property
-    def is_outline(self) -> bool:
-        return self.kind == OUTLINE
+    def has_shapes(self) -> bool:
+        """False of a file that only names classes."""
+        return self.kind not in (LEGEND, _CLASS_LIST)
 
     @property
     def reason(self) -> str:
@@ -49,9 +53,10 @@ def stem_of(path: str) -> str:
 
 def annotation_in(entry: Entry, image_stems: set[str]) -> Annotation | None:
     path = entry.path.casefold()
-    for pattern, kind in _BY_NAME.items():
-        if re.search(pattern, path):
-            return Annotation(entry, kind)
+    for kind, pattern in _BY_NAME.items():
+        if pattern.search(path):
+            annotation = Annotation(entry, kind)
+            return annotation if annotation.has_shapes or not _lists_images(entry) else None
     if not path.endswith((".txt", ".xml", "json")):
         return None
     data = entry.read()
@@ -75,6 +80,10 @@ def annotation_in(entry: Entry, image_stems: set[str]) -> Annotation | None:
     if b'"images"' in data and b'"annotations"' in data:
         return Annotation(entry, "a COCO annotation", lambda: _coco_marks(entry))
     return None
+
+
+def _lists_images(entry: Entry) -> bool:
+    return any(map(IMAGE_SUFFIX.search, re.findall(r"[\w.]+", entry.read().decode("latin-1"))))
 
 
 def _coco_marks(entry: Entry) -> Marks:

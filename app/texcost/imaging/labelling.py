@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from texcost.errors import InvalidInput
-from texcost.imaging.annotations import Annotation
+from texcost.imaging.annotations import OUTLINE, Annotation
 from texcost.imaging.folders import Folder, class_folders, folder_at, is_source
 from texcost.imaging.label_table import LabelRow, LabelTable, Side
 from texcost.imaging.layout_options import LayoutOptions, captures
@@ -171,7 +171,7 @@ class Labelling:
         return bool(self.annotations) and (
             path.count("/") > folder.level
             or any(
-                not each.is_outline or folder.name not in each.entry.path.split("/")
+                each.kind != OUTLINE or folder.name not in each.entry.path.split("/")
                 for each in self.annotations
             )
         )
@@ -233,9 +233,11 @@ class Labelling:
         )
         if agrees or (not rivals and (stated or adds_other_facts)):
             return table
-        cause = (
-            "its label column is empty" if table.is_label_column_empty else "no one column is headed label"
-        )
+        cause = "no one column is headed label"
+        if table.is_label_column_empty:
+            cause = "its label column is empty"
+        elif not table.likely and sum({*cells} <= {"0", "1"} for cells in table.candidates.values()) > 1:
+            cause = "its columns of 0s and 1s do not give each image one class"
         raise InvalidInput(
             f"{entry.path} names images, but {cause}. Its headings are: {', '.join(table.headings):.300}. "
             "Say which is which with label_column, file_column and group_column."

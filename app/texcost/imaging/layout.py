@@ -81,19 +81,19 @@ def lay_out(
     """`stored_classes` are those that the dataset has already."""
     suites = read_suites(unpacked.entries)
     contents = sort_entries(
-        [entry for entry in unpacked.entries if entry not in suites.used], options.headings
+        [entry for entry in unpacked.entries if entry not in suites.used], options.headings, limits
     )
     classes = set(map(label_key, stored_classes))
     pictures = _sort_pictures(contents, suites.rows, options, classes, limits)
     paths = [entry.path for entry in pictures.images]
     annotations = [*contents.annotations, *pictures.outlines]
-    _check_options(options, contents.tables, paths, bool(annotations or pictures.spare_masks))
 
     skipped = [*unpacked.skipped, *contents.skipped]
     skipped += [SetAside(each.entry.path, each.reason) for each in annotations]
     reason = "It looks like a mask, but not every image has one. Name it in a label table to use it."
     skipped += [SetAside(each.entry.path, reason) for each in pictures.spare_masks]
-    annotations += pictures.spare_masks
+    annotations = [each for each in annotations if each.has_shapes] + pictures.spare_masks
+    _check_options(options, contents.tables, paths, bool(annotations))
 
     tables = {entry: _placed(entry, table, paths) for entry, table in contents.tables.items()}
     groups = captures("group_pattern", options.group_pattern, paths)

@@ -29,6 +29,7 @@ def read_suites(entries: Sequence[Entry]) -> Suites:
         posixpath.dirname(entry.path)
         for path, entry in texts.items()
         if re.search(r"(^|/)\d+/classes\.txt$", path)
+        and any(f"{posixpath.dirname(path)}/{side}.txt" in texts for side in _SIDES)
     ]
     several = len({posixpath.dirname(folder) for folder in problems}) > 1
     suites = Suites()

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcost.errors import InvalidInput
-from texcost.imaging.annotations import OUTLINE, Annotation, Marks, nearest, stem_of
+from texcost.imaging.annotations import LEGEND, OUTLINE, SHAPEFILE, Annotation, Marks, nearest, stem_of
 from texcost.imaging.folders import IMAGE_FOLDERS, may_be_class
 from texcost.imaging.formats.request import Request
 from texcost.imaging.label_table import IMAGE_SUFFIX
@@ -75,13 +75,13 @@ class Outlines:
         `is_class` tells a folder that is known to hold a class.
         """
         found: set[str] = set()
-        rasterised = {_without_suffix(each.entry.path) for each in others if "shapefile" in each.kind}
-        legends = {posixpath.dirname(each.entry.path) for each in others if "legend" in each.kind}
+        rasterised = {_without_suffix(each.entry.path) for each in others if each.kind == SHAPEFILE}
+        legends = {posixpath.dirname(each.entry.path) for each in others if each.kind == LEGEND}
         for folder, every in self._folders.items():
             paths = [path for path in every if path not in settled]
             if _GROUND_TRUTH.search(f"{folder}/"):
                 found.update(every)
-            elif paths and not is_class(folder) and self._is_outline_folder(folder, paths):
+            elif paths and self._is_outline_folder(folder, paths, is_class(folder)):
                 found.update(paths)
             else:
                 found.update(self._beside_their_images(folder, paths), self._named_as_outlines(paths))
@@ -129,40 +129,41 @@ class Outlines:
             if self._are_flat(kind):
                 yield from kind
 
-    def _is_outline_folder(self, folder: str, paths: list[str]) -> bool:
+    def _is_outline_folder(self, folder: str, paths: list[str], is_class: bool) -> bool:
         """Classes often number their files alike, so a flat one's namesakes alone prove nothing."""
-        if not folder:
-            return False
-        if any(map(_MARKING.fullmatch, _words(folder.removeprefix(self._wrapper)))):
+        named = posixpath.dirname(folder) if is_class else folder
+        if any(map(_MARKING.fullmatch, _words(named.removeprefix(self._wrapper)))):
             return self._are_flat(paths)
-        if any(map(_MARKING.fullmatch, _words(folder))) and all(map(self._are_flat, self._folders.values())):
+        if any(map(_MARKING.fullmatch, _words(named))) and self._is_all_flat:
             return True
 
         def namesakes(path: str) -> list[str]:
             return self._namesakes(path, lambda other: posixpath.dirname(other) != folder)
 
         suspects = list(islice((path for path in paths if self._has_namesake(path, folder)), _PROBES))
-        if not suspects or not self._are_flat(paths):
+        if not folder or not suspects or not self._are_flat(paths):
             return False
         pairs = [(path, self._outlined(path, nearest(path, namesakes(path)))) for path in suspects]
         homes = {posixpath.dirname(image) for _, images in pairs for image in images}
         if not all(images for _, images in pairs):
             return False
-        if any(_holds_annotations_of(folder, home) for home in homes):
+        if any(_mirrors(folder, home) or (_serves(folder, home) and not is_class) for home in homes):
             return True
-        if any(len(images) > 1 for _, images in pairs):
+        if is_class or any(len(images) > 1 for _, images in pairs):
             return False
         if len(homes) > 1 or any(self._words[path] != self._words[image] for path, (image,) in pairs):
             return True
         if sum(not self._is_flat(others[-1]) for others in self._folders.values()) > 1:
-            return all(len(namesakes(path)) == 1 for path in paths) and not _is_numbered(
-                self._words[paths[0]]
-            )
+            return all(len(namesakes(path)) == 1 for path in paths) and not _stem(paths[0]).isdigit()
         raise InvalidInput(
             f"{pairs[0][0]} holds only a few flat values, and has the name and size of {pairs[0][1][0]}. If "
             f"{folder} is a class, send label_level={folder.count('/') + 1}. If it holds outlines, name it "
             "ground_truth or leave it out."
         )
+
+    @cached_property
+    def _is_all_flat(self) -> bool:
+        return all(map(self._are_flat, self._folders.values()))
 
     def _has_namesake(self, path: str, folder: str) -> bool:
         others = (other for stem, _ in _shortened(self._words[path]) for other in self._named.get(stem, ()))
@@ -208,24 +209,20 @@ class Outlines:
                 return
 
 
-def _holds_annotations_of(folder: str, home: str) -> bool:
-    """Whether its place shows that the folder is no class beside `home`."""
+def _mirrors(folder: str, home: str) -> bool:
+    """True of `drawn/crack` and `photos/crack`."""
     own, other = folder.casefold().split("/"), home.casefold().split("/")
-    differing = [name for name in other if name not in own]
     return (
-        not home
-        or folder.startswith(f"{home}/")
-        or (
-            own[-1] == other[-1]
-            and may_be_class(own[-1])
-            and any(may_be_class(name) for name in own if name not in other)
-        )
-        or (bool(differing) and differing[0] in IMAGE_FOLDERS)
+        own[-1] == other[-1]
+        and may_be_class(own[-1])
+        and any(may_be_class(name) and name not in other for name in own)
     )
 
 
-def _is_numbered(words: Words) -> bool:
-    return len(words) == 1 and words[0].isdigit()
+def _serves(folder: str, home: str) -> bool:
+    """Whether it lies inside `home`, or beside a `home` that is called `images`, and so is no class."""
+    differing = [name for name in home.casefold().split("/") if name not in folder.casefold().split("/")]
+    return not home or folder.startswith(f"{home}/") or (bool(differing) and differing[0] in IMAGE_FOLDERS)
 
 
 def _shortened(words: Words) -> Iterator[tuple[Words, Words]]:

@@ -11,7 +11,8 @@ from texcost.imaging.label_table import IMAGE_SUFFIX, LabelRow
 
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")
 _HASH = re.compile(
-    r"(?<![^/])[0-9a-f]{8,}((-[0-9a-f]{4}){3}-[0-9a-f]{12})?[-_](?=[^/]+$)|(_[a-z]{3,4})?\.rf\.[0-9a-z]+$"
+    r"(?<![^/])(data/upload/\d+/)?[0-9a-f]{8,}((-[0-9a-f]{4}){3}-[0-9a-f]{12})?[-_](?=[^/]+$)"
+    r"|(_[a-z]{3,4})?\.rf\.[0-9a-z]+$"
 )
 """Label Studio puts one before a file's name, and Roboflow one after it."""
 

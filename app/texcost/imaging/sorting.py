@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from texcost.errors import InvalidInput, LimitExceeded
+from texcost.errors import InvalidInput, LimitExceeded, about
 from texcost.imaging.annotations import Annotation, annotation_in, stem_of
+from texcost.imaging.formats.request import Request
 from texcost.imaging.label_table import IMAGE_SUFFIX, SIDES, LabelTable, Side
+from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.row_matching import ImageNames
 from texcost.imaging.table_reading import group_names, labels_in_table
 from texcost.imaging.uploads import Entry, SetAside, Skipped
@@ -21,9 +23,11 @@ _SYSTEM_FILE = re.compile(
 _DOCUMENT = re.compile(
     r"(^|/)(readme|licen[cs]e|copying|citation|changelog|\w+sums)$"
     r"|\.(md|rst|pdf|docx?|pptx?|rtf|html?|xml|(geo)?jsonl?|ya?ml|toml|ini|cfg|log|bib|py|ipynb|m|r|sh|bat|exe"
-    r"|lnk|url|md5|sha\d+|tfw|prj|ovr|xmp|bak|shp|shx|dbf|cpg)$"
+    r"|lnk|url|md5|sha\d+|tfw|prj|ovr|xmp|bak"
+    r"|shp|shx|dbf|cpg|qix|sbn|sbx|names)$"
 )
 _TABLE = re.compile(r"\.(csv|tsv|tab|txt|lst|list|xls[xmb]?|ods|numbers)$")
+_IS_READ = re.compile(rf"{_TABLE.pattern}|(xml|jsonl?)$")
 _LABELS = re.compile(r"labels?\.(csv|tsv|xls[xmb]?|ods)")
 _PROSE = re.compile(r"(readme|licen[cs]e|notes?\.txt|citation|changelog)")
 _OUTPUT = re.compile(r"predict|result|submission|output")
@@ -44,7 +48,7 @@ class Sorted:
     """Files that may hold the labels but were not read, each with what the sender can do about it."""
 
 
-def sort_entries(entries: Sequence[Entry], chosen: Mapping[str, str]) -> Sorted:
+def sort_entries(entries: Sequence[Entry], chosen: Mapping[str, str], limits: ImagingLimits) -> Sorted:
     """`chosen` has the headings that the user gave, by column."""
     result, others = Sorted(), []
     for entry in entries:
@@ -57,6 +61,9 @@ def sort_entries(entries: Sequence[Entry], chosen: Mapping[str, str]) -> Sorted:
     paths = [entry.path for entry in result.images]
     names, stems = ImageNames(paths), set(map(stem_of, paths)) if others else set()
     for entry in others:
+        if _IS_READ.search(entry.path.casefold()):
+            with about(entry.path):
+                Request(limits).check_bytes(entry.size)
         try:
             annotation = annotation_in(entry, stems)
         except InvalidInput as error:

@@ -34,6 +34,8 @@ _NO_LABEL = re.compile(
     r"|comments?|remarks?|caption|description|md5|sha\d*|licen[cs]e|source|site|scanner|camera|fold|index"
     r"|unnamed\d+|x|y"
 )
+_NO_NAMES = re.compile(r"|index|unnamed\d+|age|.*(cost|count|weight).*")
+_UNIT = re.compile(r"\(.*\)|\[.*\]|-")
 _FLAGS = {"1": True, "true": True, "0": False, "false": False, "": False}
 _FEW_ROWS = 8
 """In a longer table, a column with no value twice holds no classes."""
@@ -79,7 +81,7 @@ def labels_in_table(
     likely = [text for text in candidates if _LIKELY_LABEL.fullmatch(_key(text))]
     if not header.line and len(header.cells) == 2:
         likely = list(candidates)
-    if one_hot := _one_hot(unused):
+    if header.line and (one_hot := _one_hot(unused)):
         candidates, likely = candidates | one_hot, likely + list(one_hot)
     return replace(
         result,
@@ -142,37 +144,42 @@ def _under_any_header(
     tops = [top for top, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if len(row.cells) >= usual]
     if not tops:
         return None
-    top = next((top for top in tops if _is_data(rows[top], images)), len(rows))
+    named = [{text for row in rows if _is_name(text := row.cell(at), images)} for at in range(usual)]
+    file = max(range(usual), key=lambda at: (any(map(IMAGE_SUFFIX.search, named[at])), len(named[at])))
+    top = next((top for top in tops if rows[top].cell(file) in named[file]), len(rows))
     above = [at for at in tops if at < top]
     if above:
         top = max(above, key=lambda at: len(_known_columns(rows[at], chosen)))
         header, body = rows[top], _body(rows[top], rows[top + 1 :])
     else:
-        body = [row for at, row in enumerate(rows) if at >= top or _is_data(row, images)]
+        body = [row for at, row in enumerate(rows) if at >= top or row.cell(file) in named[file]]
         header = Row(0, tuple(f"column {at + 1}" for at in range(max(len(row.cells) for row in body))))
     columns = _with_file_column(_known_columns(header, chosen), header, body, images, chosen)
     if "file" not in columns:
         return None
     cells = [row.cell(columns["file"]) for row in body]
-    # The numbers of classes or of rows may be the names of a few images by chance.
-    least = (
-        len(images.paths)
-        if all(map(str.isdigit, cells))
-        else min(len(cells), len(images.paths) or len(cells))
-    )
-    is_stated = _key(header.cells[columns["file"]]) == _key(chosen.get("file", "")) != ""
-    named = sum(cell in images or bool(IMAGE_SUFFIX.search(cell)) for cell in cells)
-    if not named and not images.paths and "file" in _known_columns(header, chosen):
-        named = len(cells)
-    return (header, body, columns) if is_stated or 2 * named >= least > 0 else None
+    is_headed = _known_columns(header, chosen).get("file") == columns["file"]
+    is_table = (is_headed and ("file" in chosen or not images.paths)) or _name_images(cells, images)
+    return (header, body, columns) if is_table and body else None
 
 
-def _is_data(row: Row, images: ImageNames) -> bool:
-    return any(IMAGE_SUFFIX.search(cell) or cell in images for cell in row.cells)
+def _name_images(cells: list[str], images: ImageNames) -> bool:
+    """A table may list more images than were sent, or fewer."""
+    named = sum(_is_name(cell, images) for cell in cells)
+    if all(map(str.isdigit, cells)):
+        # The numbers of classes or of rows may be the names of a few images by chance.
+        return 2 * named >= len(images.paths) > 0 and (len(cells) >= _FEW_ROWS or named == len(cells))
+    return 2 * named >= min(len(cells), len(images.paths) or len(cells))
+
+
+def _is_name(text: str, images: ImageNames) -> bool:
+    return bool(IMAGE_SUFFIX.search(text)) or text in images
 
 
 def _body(header: Row, rows: list[Row]) -> list[Row]:
     body = [row for row in rows if row.cells != header.cells]
+    if body and all(_UNIT.fullmatch(cell) for cell in body[0].cells if cell):
+        body = body[1:]
     if body and all(len(row.cells) <= len(header.cells) + 1 for row in body):
         first, file = body[0], _known_columns(header, {}).get("file", 0)
         if len(first.cells) > len(header.cells) and IMAGE_SUFFIX.search(first.cell(file + 1)):
@@ -194,9 +201,9 @@ def _with_file_column(
     def evidence(at: int) -> tuple[int, bool, bool]:
         cells = [row.cell(at) for row in body]
         has_suffix = any(map(IMAGE_SUFFIX.search, cells))
-        is_row_number = not has_suffix and (not keys[at] or keys[at].startswith(("index", "unnamed")))
+        is_a_figure = not has_suffix and _NO_NAMES.fullmatch(keys[at])
         is_per_image = at == known or has_suffix or len(set(cells)) == len(cells)
-        count = images.count(cells) if is_per_image and not is_row_number else 0
+        count = images.count(cells) if is_per_image and not is_a_figure else 0
         return count, has_suffix, at == known
 
     others = {columns.get("label"), columns.get("mask")}
