@@ -2,12 +2,14 @@ import io
 import re
 from pathlib import Path
 
+import numpy as np
 import pydicom
 import pytest
 from pydicom.datadict import keyword_dict
 from pydicom.dataset import Dataset
 from pydicom.tag import Tag
 
+from tests.imaging.image_files import segmentation, slice_at
 from texcost import imaging
 from texcost.errors import InvalidInput
 from texcost.imaging import deidentify as module
@@ -71,6 +73,13 @@ def test_nothing_hides_in_the_preamble_the_file_meta_a_sequence_or_a_private_tag
     kept = pydicom.dcmread(io.BytesIO(data))
     assert kept.PerFrameFunctionalGroupsSequence[0].PlanePositionSequence[0].ImagePositionPatient == [1, 2, 3]
     assert (kept.PixelSpacing, kept.SliceThickness) == (scan.PixelSpacing, scan.SliceThickness)
+
+
+def test_a_segmentation_still_finds_its_slice():
+    regions = [np.tri(8, dtype=bool), np.eye(8, dtype=bool)]
+    mask, _ = stripped(segmentation(regions, [0, 5]))
+    image, _ = stripped(slice_at(5, np.arange(64, dtype=np.uint8).reshape(8, 8)))
+    np.testing.assert_array_equal(read_image(image, mask=mask).mask, regions[1])
 
 
 def test_a_patient_is_a_hash_under_the_secret_and_a_placeholder_is_nobody(scan):

@@ -11,7 +11,7 @@ from texcost.errors import NotFound
 from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile
 from texcost.imaging.preview import preview_png
-from texcost.imaging.reading import read_image
+from texcost.imaging.reading import read_stored
 from texcost.labels import clean_label, is_missing
 from texcost.service import erasure
 from texcost.service.core import Service
@@ -141,7 +141,8 @@ def decode(service: Service, images: Sequence[StoredImage]) -> Iterator[Image]:
     contents = service.blobs.each([key for image in images for key in (image.blob, image.mask_blob) if key])
     for image in images:
         data, mask = next(contents), next(contents) if image.mask_blob else None
-        yield read_image(data, mask=mask, frame=image.frame, limits=service.settings)
+        readings = ImageProfile.model_validate_json(image.profile).readings
+        yield read_stored(data, mask, image.frame, readings, service.settings)
 
 
 def _find_image(connection: Connection, name: str, digest: str) -> StoredImage:

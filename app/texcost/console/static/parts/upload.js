@@ -97,7 +97,9 @@ export function uploader({ dataset, taken }) {
         return fill(status, dryRunReport(report), action("Upload these files", store));
       }
       unread.set(target, report);
-      if (status.isConnected) go("datasets", target);
+      if (!status.isConnected) return;
+      scrollTo(0, 0); // The report is at the top of the page.
+      go("datasets", target);
     } catch (error) {
       const again = action("Send the same files again", () => receive(files));
       fill(
