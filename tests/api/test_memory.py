@@ -45,10 +45,10 @@ def tight(tmp_path_factory):
 
 
 @contextmanager
-def unfinished(server, path, length, method="POST", kind=FORM["Content-Type"]):
+def unfinished(server, path, length, method="POST", kind=FORM["Content-Type"], extra=""):
     """A connection on which the headers have been sent."""
     with socket.create_connection(("127.0.0.1", server.port), timeout=20) as connection:
-        headers = f"Host: test\r\nAuthorization: Bearer {server.key}\r\nContent-Type: {kind}\r\n"
+        headers = f"Host: test\r\nAuthorization: Bearer {server.key}\r\nContent-Type: {kind}\r\n{extra}"
         connection.sendall(
             f"{method} /api/v1{path} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n".encode()
         )
@@ -123,13 +123,14 @@ def test_a_vector_of_millions_is_refused_before_its_names_are_made(http):
 
 
 def test_large_json_bodies_take_turns(server, http):
-    grid = {"costs": {"default": 1}, "classes": ["a", "b"]}
+    grid, expect = {"costs": {"default": 1}, "classes": ["a", "b"]}, "Expect: 100-continue\r\n"
 
     def ask(text):
         return http.post("/previews/costs", content=text, headers={"Content-Type": "application/json"})
 
-    with unfinished(server, "/previews/costs", 16 * MIB, kind="application/json"):
-        eventually(lambda: ask(" " * 70_000).status_code == 503, 20)
+    with unfinished(server, "/previews/costs", 16 * MIB, kind="application/json", extra=expect) as first:
+        assert first.recv(12) == b"HTTP/1.1 100"
+        assert ask(" " * 70_000).status_code == 503
         answer(http.post("/previews/costs", json=grid))
     eventually(lambda: ask(" " * 70_000).status_code == 422, 20)
 
