@@ -52,13 +52,14 @@ def set_live_version(name: Named, choice: LiveChoice, service: TheService, calle
 
 
 @router.post("/models/{model}/rescore", openapi_extra=needs("predict"))
-def rescore(
+async def rescore(
     model: ModelReference,
-    request: Annotated[RescoreRequest, Body(examples=[{"costs": {"class_costs": {"cracked": 50}}}])],
-    service: TheService,
+    body: Annotated[RescoreRequest, Body(examples=[{"costs": {"class_costs": {"cracked": 50}}}])],
+    request: Request,
 ) -> Rescored:
     """How the held-out images would be decided under other costs. Nothing is trained or stored."""
-    return models.rescore(service, model, request)
+    context = context_of(request)
+    return await context.pricing.run(models.rescore, context.service, model, body)
 
 
 @router.get(
