@@ -111,3 +111,9 @@ def test_names_that_prove_no_difference_are_no_obstacle():
 
 def test_bands_that_are_named_blue_green_red_become_rgb():
     np.testing.assert_array_equal(read_image(gdal(RGB[:, :, ::-1], ["Blue", "Green", "Red"])).pixels, RGB)
+
+
+def test_files_with_a_scale_do_not_mix_with_copies_that_lack_it():
+    counts = noise(20, 28, top=30_000, dtype=np.uint16)
+    with pytest.raises(InvalidInput, match="One model cannot take both"):
+        intake_of(geotiff(counts), geotiff(counts, scale=[2.75e-5], offset=[-0.2]))

@@ -16,7 +16,7 @@ from tests.imaging.image_files import (
     tiff,
 )
 from texcost import describe
-from texcost.errors import InvalidInput
+from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.image import Window
 from texcost.imaging.large import open_large
 from texcost.imaging.limits import ImagingLimits
@@ -51,7 +51,7 @@ DISCS = {
     "jpeg tiff": tiff(WHITE, compression="jpeg", **TILED),
     "jpeg 2000 tiff": tiff(WHITE, compression="jpeg2000", compressionargs={"level": 35}),
     "webp": pillow(WHITE, "WEBP", quality=80),
-    "avif": pillow(WHITE, "AVIF", quality=70),
+    "avif": pillow(WHITE, "AVIF", quality=70, speed=10, advanced={"enable-palette": "0"}),
     "jpeg xl": imagecodecs.jpegxl_encode(WHITE, distance=1, effort=1),
     "jpeg 2000": imagecodecs.jpeg2k_encode(WHITE, level=35),
     "jpeg dicom": dicom(WHITE, syntax=uid.JPEGBaseline8Bit, encode=lambda frame: pillow(frame, "JPEG")),
@@ -147,3 +147,11 @@ def test_a_segmentation_is_matched_to_the_frames_of_one_file():
 def test_a_frame_of_a_mask_is_never_laid_on_another_slice(mask, image, cause, read):
     with pytest.raises(InvalidInput, match=cause):
         read(mask, image, 0)
+
+
+def test_a_segmentation_is_held_to_the_limits():
+    with pytest.raises(LimitExceeded, match="over 20,000 pages"):
+        whole(dicom(PIXELS, Modality="SEG", NumberOfFrames=10**9))
+    limits = ImagingLimits(max_pixels=DISC.size)
+    with pytest.raises(LimitExceeded, match="4 segments on this slice"):
+        read_image(slice_at(0, PIXELS), mask=segmentation(REGIONS, [0] * 4), limits=limits)

@@ -1,4 +1,4 @@
-"""Keep what 0.1.0 stores of files that it misreads. Run `python -m tests.misread.record` with that release."""
+"""Keep what 0.1.0 stores of files that it misreads: `python -m tests.misread.record`, with that release."""
 
 import json
 import shutil

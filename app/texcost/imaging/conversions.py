@@ -70,6 +70,8 @@ def without_alpha(pixels: NDArray[Any]) -> Image:
 
 def flat_level(band: NDArray[Any]) -> float | None:
     """The one value besides 0 that a band holds, 0 if there is none, and None if there are more."""
+    if np.count_nonzero(np.unique(band[0])) > 1:
+        return None
     level = band.max()
     flat = all(((band[rows] == 0) | (band[rows] == level)).all() for rows in strips(band))
     return float(level) if flat else None

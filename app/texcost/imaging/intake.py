@@ -1,6 +1,6 @@
 """What a model takes in: one number of bands and one intensity range, learnt from its training images."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -311,9 +311,15 @@ def _common_depth(profiles: Mapping[str, ImageProfile]) -> Any:
     """Deep types mix, as in a DICOM series rescaled slice by slice. Plainly different scales do not."""
     _refuse_mix(profiles, lambda each: each.depth == "uint8", lambda each: _depth(each.depth))
     floats = [each for each in profiles.values() if _is_float(each.depth)]
-    if floats and all(each.minimum >= 0 and each.maximum <= 1 for each in floats):
+    fractions = all(each.minimum >= 0 and each.maximum <= 1 for each in floats)
+    # Such as a GeoTIFF with a scale among copies without: all their values would share one level.
+    if floats and (fractions or 0 < 255 * _span(floats) < _span(profiles.values())):
         _refuse_mix(profiles, lambda each: _is_float(each.depth), lambda each: _depth(each.depth))
     return np.result_type(*{each.depth for each in profiles.values()}).name
+
+
+def _span(profiles: Collection[ImageProfile]) -> float:
+    return max(each.high for each in profiles) - min(each.low for each in profiles)
 
 
 def _refuse_mix(

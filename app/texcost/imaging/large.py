@@ -32,6 +32,8 @@ from texcost.imaging.reading import (
 LargeSource = Source | IO[bytes] | NDArray[Any] | Image
 Crops = Callable[[Window], Image]
 """Gives any part of a window that has been read, as it is before `normalised`."""
+_SAMPLED_MASK_PIXELS = 1 << 28
+"""More than a mask that is read whole has. Most masks settle their rule in the first block."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ def _open_mask(
     check_mask_size(picture.shape, shape)
     reader = _reader(picture)
     with about_the_mask():
-        rule = mask_rule((reader(block)(block) for block in picture.blocks()), request)
+        rule = mask_rule((reader(block)(block) for block in picture.sample(_SAMPLED_MASK_PIXELS)), request)
 
     def read(window: Window) -> Bools:
         with about_the_mask():

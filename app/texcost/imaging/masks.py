@@ -21,7 +21,7 @@ _RIPPLE = 1 / 16
 
 
 def mask_rule(parts: Iterable[Image], request: Decoding) -> MaskRule:
-    """`parts` make up the mask. They are read until the rest cannot change the rule."""
+    """`parts` are the mask, or a sample of a huge one. They are read until the rest cannot matter."""
     found = request.found
     if found.frames not in (1, request.image.frames):
         raise InvalidInput(
@@ -33,8 +33,9 @@ def mask_rule(parts: Iterable[Image], request: Decoding) -> MaskRule:
     varies = transparent = False
     for part in parts:
         values = _values(part)
-        every_level = found.palette is not None or found.lossy
-        levels.update(np.unique(values).tolist() if every_level else (values.min(), values.max()))
+        levels |= (
+            _levels(values) if found.palette is not None or found.lossy else {values.min(), values.max()}
+        )
         transparent |= part.mask is not None and not part.mask.all()
         if 0 not in levels:
             colours = colours or [part.pixels[0, 0]]
@@ -53,13 +54,16 @@ def mask_rule(parts: Iterable[Image], request: Decoding) -> MaskRule:
         request.corrects()
         if not outside and varies:
             raise _no_zero(levels)
-        return lambda part: np.isin(part.pixels.reshape(part.pixels.shape[:2]), outside, invert=True)
+        return lambda part: np.isin(_values(part), outside, invert=True)
     if transparent and levels == {0}:
         # A region painted in black on a transparent layer.
         return lambda part: np.ones(part.pixels.shape[:2], bool) if part.mask is None else part.mask
     if found.lossy:
         request.corrects()
     cut = max(levels) / 2 if found.lossy and _rippled(levels) else 0
+    if found.lossy and levels == {0} and request.piecewise:
+        # The sample has missed the region, whose level is taken to be white.
+        cut = 255 / 2
     if varies and min(levels) > cut:
         raise _no_zero(levels)
     return lambda part: np.asarray(_values(part) > cut)
@@ -83,6 +87,12 @@ def _values(part: Image) -> NDArray[Any]:
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0)
     return np.asarray(values if part.mask is None else values * part.mask)
+
+
+def _levels(values: NDArray[Any]) -> set[float]:
+    """Neighbours mostly agree, and sorting only those that do not is many times quicker."""
+    flat = values.ravel()
+    return {*np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0])).tolist()}
 
 
 def _rippled(levels: set[float]) -> bool:

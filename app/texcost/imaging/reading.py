@@ -147,4 +147,6 @@ def read_mask(source: Source | NDArray[Any], shape: tuple[int, ...], request: De
             mask, is_jpeg = decode(data, request), format_of(data) is JPEG
     check_mask_size(mask.pixels.shape[:2], shape)
     with about_the_mask():
-        return first_reading(mask, is_jpeg) if request.first_reading else mask_rule([mask], request)(mask)
+        if request.first_reading:
+            return first_reading(normalised(mask), is_jpeg)
+        return mask_rule([mask], request)(mask)

@@ -16,7 +16,7 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 
 from texcost.arrays import Bools
-from texcost.errors import InvalidInput
+from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging import conversions
 from texcost.imaging.formats import jpeg, jpeg2000
 from texcost.imaging.formats.decoding import Decoding
@@ -50,6 +50,11 @@ def _segmentation(dataset: Any, frames: int, request: Decoding) -> Image:
     if frames > 1 or fractional:
         request.corrects()
     first, *others = frames_on_image(dataset, frames, request.image.placement)
+    if len(others) * dataset.Rows * dataset.Columns > request.limits.max_pixels:
+        raise LimitExceeded(
+            f"Its {len(others) + 1} segments on this slice hold over {request.limits.max_pixels:,} pixels. "
+            "Merge them, or raise TEXCOST_MAX_PIXELS."
+        )
     pixels = _frame(dataset, first, frames, request).pixels
     for frame in others:
         pixels = np.maximum(pixels, _frame(dataset, frame, frames, request).pixels)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from texcost.errors import InvalidInput
-from texcost.imaging.formats.decoding import Placement
+from texcost.imaging.formats.decoding import Placement, listed_pages
 
 
 def frame_attribute_holder(dataset: Any, frame: int, sequence: str) -> Any:
@@ -33,7 +33,7 @@ def placement_of(dataset: Any, frame: int, frames: int) -> Placement:
 
 def frames_on_image(segmentation: Any, frames: int, image: Callable[[], Placement] | None) -> list[int]:
     wanted = image() if image else Placement((), (), ())
-    placements = [placement_of(segmentation, frame, frames) for frame in range(frames)]
+    placements = [placement_of(segmentation, frame, frames) for frame in listed_pages(range(frames))]
     if not (wanted.position and all(each.position for each in placements)):
         if frames == 1:
             return [0]

@@ -12,38 +12,27 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
+from tifffile import PHOTOMETRIC
 
 from texcost.arrays import Bools
 from texcost.errors import InvalidInput
 from texcost.imaging import conversions
-from texcost.imaging.band_names import band_names
 from texcost.imaging.formats.decoding import Decoding, listed_pages
 from texcost.imaging.formats.exif import ORIENTATION
+from texcost.imaging.formats.tiff_bands import COLOUR_BANDS, Bands
 from texcost.imaging.formats.tiff_metadata import (
     GDAL_NODATA,
-    gdal_items,
-    labels_of,
     nodata_of,
-    scale_and_offset,
 )
 from texcost.imaging.formats.tiff_planes import JPEG, MAY_LOSE_DETAIL, Plane, read_at
-from texcost.imaging.image import Image, Window, strips
+from texcost.imaging.image import Image, Window
 
 _PIXEL_TAGS = {258, 259, 262, 270, 274, 277, 278, 284, 317, 320, 338, 339, 347, GDAL_NODATA}
 """Optional tags that change what the pixels mean: depth, compression, colour, axes and the like."""
 _SIDE_IMAGES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
-_RGB = ("red", "green", "blue")
 _BLOCK_SIDE = 1024
-_SAMPLED_BLOCKS = 32
-_COLOUR_BANDS = {
-    PHOTOMETRIC.MINISWHITE: 1,
-    PHOTOMETRIC.MINISBLACK: 1,
-    PHOTOMETRIC.PALETTE: 1,
-    PHOTOMETRIC.RGB: 3,
-    PHOTOMETRIC.YCBCR: 3,
-    PHOTOMETRIC.SEPARATED: 4,
-}
+_SAMPLED_PIXELS = 1 << 25
+"""Each task of a map opens the file anew, and so cannot read all of a large one to learn about it."""
 
 
 @dataclass(frozen=True)
@@ -74,49 +63,33 @@ class Picture:
         else:
             rows, columns, bands = page.imagelength, page.imagewidth, page.samplesperpixel * len(frame.pages)
         request.check_size(rows, columns, bands)
-        self._alpha = page.extrasamples[-1] if page.extrasamples and bands == page.samplesperpixel else None
-        labels: list[str] = []
-        self._scale = None
-        if not (request.is_mask or request.first_reading):
-            items = gdal_items(page)
-            labels = labels_of(file, frame.series, frame.pages, items, bands)
-            self._scale = scale_and_offset(items, bands)
-        self._names = band_names(labels)
-        # A name, where the last band has one, says whether it is opacity.
-        self._last_name = "alpha" if request.as_mask else "".join(labels[-1:]).strip().lower()
-        if self._scale is not None:
-            request.corrects()
-        bands, sample_bytes = _decoded_form(page, bands, self._scale is not None)
-        self._sample_bytes = sample_bytes
-        request.check_size(rows, columns, bands, sample_bytes)
+        self._bands = Bands(frame.series, frame.pages, bands, request)
+        form = self._bands.count, self._bands.sample_bytes
+        request.check_size(rows, columns, *form)
         _check_readable(page)
         self._planes = [Plane(frame.series, place, request) for place in frame.pages]
         self._stored_mask = _stored_mask(pages, page, request) if len(frames) == 1 else None
         for plane in filter(None, (self._planes[0], self._stored_mask)):
-            request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1], bands, sample_bytes)
-        # tifffile saves a boolean array as white-is-zero, and ImageJ its masks. In both, non-zero is inside.
-        by_value = request.is_mask and (file.is_imagej or page.software.startswith("tifffile"))
-        # tifffile reports white-is-zero where the tag is absent, and viewers assume the opposite.
-        tagged = page.photometric == PHOTOMETRIC.MINISWHITE and "PhotometricInterpretation" in page.tags
-        self._invert = tagged and not by_value
+            request.check_piece(plane.grain[0] * page.tiledepth, plane.grain[1], *form)
         self._orientation = int(page.tags.valueof(ORIENTATION, 1))
         self.shape = conversions.upright_shape((rows, columns), self._orientation)
         grain = (1, columns) if frame.transposed else self._planes[0].grain
         self.grain = conversions.upright_shape(grain, self._orientation)
-        self.pixel_bytes: int = bands * sample_bytes
+        self.pixel_bytes = math.prod(form)
         self._ycbcr = self._planes[0].holds_ycbcr()
         request.found.lossy = page.compression in MAY_LOSE_DETAIL
-        if page.photometric == PHOTOMETRIC.PALETTE and page.samplesperpixel == 1 and request.as_mask:
-            request.found.palette = page.colormap.T
 
-    def blocks(self) -> Iterator[Window]:
-        """Windows that cover the image, each cheap to read and to hold."""
+    def sample(self, pixels: int) -> Iterator[Window]:
+        """Blocks from all over the image, always the same, until they cover it or hold that many pixels."""
         rows, columns = self.shape
         width = self.grain[1] * max(1, _BLOCK_SIDE // self.grain[1])
         height = self.grain[0] * max(1, _BLOCK_SIDE**2 // (self.grain[0] * min(width, columns)))
-        for top in range(0, rows, height):
-            for left in range(0, columns, width):
-                yield Window(top, left, min(top + height, rows), min(left + width, columns))
+        across = math.ceil(columns / width)
+        for block in np.random.default_rng(0).permutation(across * math.ceil(rows / height)).tolist():
+            top, left = block // across * height, block % across * width
+            yield (window := Window(top, left, min(top + height, rows), min(left + width, columns)))
+            if (pixels := pixels - math.prod(window.shape)) <= 0:
+                return
 
     def read(self, window: Window) -> Callable[[Window], Image]:
         """Decode a window. The result gives any part of it."""
@@ -124,12 +97,11 @@ class Picture:
         stored = conversions.as_stored(window, self.shape, orientation)
         samples = self._samples(stored)
         inside = None if self._stored_mask is None else self._stored_mask.read(stored)[:, :, 0] != 0
-        doubtful = self._alpha == EXTRASAMPLE.UNASSALPHA and not self._last_name
-        level = self._opaque_level(samples) if doubtful else None
+        opaque = self._opaque_level(samples) if self._bands.may_end_in_alpha else None
 
         def crop(part: Window) -> Image:
             place = conversions.as_stored(part, self.shape, orientation).within(stored)
-            image = self._interpreted(samples[place], level)
+            image = self._bands.image(samples[place], self._ycbcr, opaque)
             for valid in _has_data(samples[place], self._page), None if inside is None else inside[place]:
                 if valid is not None and self._request.as_mask:
                     # Unlike a transparent one, a mask with nothing but zeros and no data marks no region.
@@ -141,16 +113,12 @@ class Picture:
         return crop
 
     def _opaque_level(self, samples: NDArray[Any]) -> float | None:
-        """For a last band that is labelled as opacity: its level, or None if it is a band like the others.
-
-        GDAL and tifffile so label the fourth of four by default, even where it is infrared.
-        """
+        """The level of the last band if it is flat throughout the file, and None if it has texture."""
         level = conversions.flat_level(samples[:, :, -1])
         if not self._request.piecewise or self._request.first_reading:
             return level
-        if (expected := self._sampled_level) is not None and (
-            level is None or level not in (0, expected or level)
-        ):
+        expected = self._sampled_level
+        if expected is not None and (level is None or len({0, level, expected}) > 2):
             raise InvalidInput(
                 "The TIFF's last band looks like opacity but for a few places. Give the band a "
                 "description, which is alpha for opacity."
@@ -159,58 +127,14 @@ class Picture:
 
     @cached_property
     def _sampled_level(self) -> float | None:
-        """Each task of a map asks anew, and so cannot read all of a large file to find out."""
-        blocks, levels = list(self.blocks()), {0.0}
-        for block in blocks[:: math.ceil(len(blocks) / _SAMPLED_BLOCKS)]:
+        levels = {0.0}
+        for block in self.sample(_SAMPLED_PIXELS):
             samples = self._samples(conversions.as_stored(block, self.shape, self._orientation))
-            if (level := conversions.flat_level(samples[:, :, -1])) is None or len(
-                levels := levels | {level}
-            ) > 2:
+            level = conversions.flat_level(samples[:, :, -1])
+            if level is None or len(levels | {level}) > 2:
                 return None
+            levels.add(level)
         return max(levels)
-
-    def _alpha_apart(self, samples: NDArray[Any], level: float | None) -> Image:
-        if self._alpha == EXTRASAMPLE.ASSOCALPHA:
-            return _unmultiplied(samples, self._page.bitspersample)
-        if self._alpha != EXTRASAMPLE.UNASSALPHA:
-            return Image(samples)
-        if level is not None:
-            return conversions.without_flat_band(samples, level)
-        last = samples[:, :, -1]
-        was_alpha = conversions.mostly_flat(last) or conversions.flat_level(last) is not None
-        is_alpha = self._last_name == "alpha"
-        if is_alpha != was_alpha and not self._request.corrects():
-            is_alpha = was_alpha
-        return conversions.without_alpha(samples) if is_alpha else Image(samples)
-
-    def _interpreted(self, samples: NDArray[Any], level: float | None) -> Image:
-        page, request = self._page, self._request
-        colour, bits = page.photometric, int(np.max(page.bitspersample))
-        if samples.shape[2] < _COLOUR_BANDS[colour]:
-            raise ValueError(f"{samples.shape[2]} samples cannot hold {colour.name}")
-        if request.found.palette is not None:
-            return Image(samples.astype(np.uint16))
-        image = self._alpha_apart(samples, level)
-        pixels = image.pixels
-        if colour == PHOTOMETRIC.PALETTE and pixels.shape[2] == 1:
-            return Image(conversions.from_palette(pixels[:, :, 0], page.colormap.T), image.mask)
-        if colour == PHOTOMETRIC.SEPARATED:
-            if pixels.shape[2] != 4:
-                raise InvalidInput(f"The TIFF holds {pixels.shape[2]} inks. Save it as CMYK or RGB.")
-            return Image(conversions.from_cmyk(pixels), image.mask)
-        if self._ycbcr:
-            return Image(conversions.from_ycbcr(pixels), image.mask)
-        if self._invert and not isinstance(page.bitspersample, tuple):
-            pixels = conversions.inverted(pixels, bits)
-        if self._scale is not None:
-            scale, offset = self._scale[:, : pixels.shape[2]]
-            pixels = conversions.rescaled(pixels, scale, offset, f"f{self._sample_bytes}")
-        elif not isinstance(page.bitspersample, tuple):
-            pixels = conversions.widened(pixels, bits)
-        names = self._names[: pixels.shape[2]]
-        if names != _RGB and sorted(names) == sorted(_RGB) and request.corrects():
-            pixels, names = pixels[:, :, [names.index(name) for name in _RGB]], _RGB
-        return replace(image, pixels=pixels, band_names=names)
 
     def _samples(self, window: Window) -> NDArray[Any]:
         """(rows, columns, samples)."""
@@ -234,16 +158,6 @@ def decode(data: bytes, request: Decoding) -> Image:
     with io.BytesIO(data) as stream, open_picture(stream, request) as picture:
         whole = Window(0, 0, *picture.shape)
         return picture.read(whole)(whole)
-
-
-def _decoded_form(page: Any, bands: int, scaled: bool) -> tuple[int, int]:
-    """The bands, and the bytes of a sample, once the samples are interpreted."""
-    if page.photometric == PHOTOMETRIC.PALETTE:
-        bands = max(bands, 3)
-    if scaled:
-        return bands, 4 if page.dtype.itemsize <= 2 or page.dtype == np.float32 else 8
-    # 16-bit floats are widened.
-    return bands, max(page.dtype.itemsize, 4 * (page.dtype.kind == "f"))
 
 
 def _check_chain(file: Any) -> None:
@@ -321,7 +235,7 @@ def _ends_in_bands(shape: tuple[int, int, int], request: Decoding) -> bool:
 def _check_readable(page: Any) -> None:
     if page.imagedepth > 1:
         raise InvalidInput("The TIFF page is a volume. Save it with one page for each slice.")
-    if page.photometric not in _COLOUR_BANDS:
+    if page.photometric not in COLOUR_BANDS:
         name = getattr(page.photometric, "name", page.photometric)
         raise InvalidInput(f"The TIFF's colour space is {name}. Save it as gray or RGB.")
     if page.compression not in tifffile.TIFF.DECOMPRESSORS:
@@ -331,17 +245,6 @@ def _check_readable(page: Any) -> None:
         )
     if page.is_subsampled and page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEG:
         raise InvalidInput("The TIFF holds subsampled YCbCr outside JPEG. Save it as RGB.")
-
-
-def _unmultiplied(samples: NDArray[Any], bits: int) -> Image:
-    """From colours that are premultiplied by their opacity."""
-    image, alpha = conversions.without_alpha(samples), samples[:, :, -1:]
-    opaque = 1.0 if alpha.dtype.kind == "f" else float((1 << bits) - 1)
-    pixels = np.empty(image.pixels.shape, samples.dtype)
-    for rows in strips(samples):
-        colours = image.pixels[rows] * (opaque / np.where(alpha[rows] > 0, alpha[rows], opaque))
-        pixels[rows] = colours if alpha.dtype.kind == "f" else np.minimum(colours + 0.5, opaque)
-    return Image(pixels, image.mask)
 
 
 def _has_data(samples: NDArray[Any], page: Any) -> Bools | None:
