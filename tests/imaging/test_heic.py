@@ -70,3 +70,8 @@ def test_a_photo_that_is_cut_or_too_large_is_refused():
         read_image(TEN_BITS[:-20])
     with pytest.raises(LimitExceeded, match="96 x 64"):
         read_image(TEN_BITS, limits=ImagingLimits(max_pixels=6000))
+
+
+def test_metadata_of_a_damaged_type_does_not_end_the_process():
+    with pytest.raises(InvalidInput, match="HEIC file is cut off or damaged"):
+        read_image(EXIF_TURNED.replace(b"Exif", b"\xffxif", 1))
