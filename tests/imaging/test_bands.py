@@ -109,6 +109,11 @@ def test_names_that_prove_no_difference_are_no_obstacle():
         np.testing.assert_array_equal(intake.conform(read_image(file)).pixels, BANDS)
 
 
+def test_names_that_no_two_files_share_are_not_the_bands():
+    files = [imagej(BANDS, [f"well{well}w{band}.tif" for band in range(5)]) for well in range(3)]
+    assert intake_of(*files).band_names == ()
+
+
 def test_bands_that_are_named_blue_green_red_become_rgb():
     np.testing.assert_array_equal(read_image(gdal(RGB[:, :, ::-1], ["Blue", "Green", "Red"])).pixels, RGB)
 

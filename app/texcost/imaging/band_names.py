@@ -51,6 +51,10 @@ def listed(names: BandNames) -> str:
 def usual_names(files: Mapping[str, BandNames]) -> BandNames:
     """The names that a set of files agrees on."""
     counts = Counter(filter(None, files.values()))
+    uses = Counter(name for names in files.values() for name in names if name)
+    if len(counts) > 2 and max(uses.values()) == 1:
+        # No name is in two files, so they name the files that the bands came from.
+        return ()
     usual = max(counts, key=lambda names: (not is_numbering(names), all(names), counts[names]), default=())
     check_names(files, usual, next((file for file, names in files.items() if names == usual), ""))
     return usual
