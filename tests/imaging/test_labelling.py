@@ -146,6 +146,12 @@ def test_a_folder_that_is_the_group_is_not_the_class(paths):
         assert [[file.label, file.group, "x.png"] for file in result.files] == folders
 
 
+def test_an_only_folder_may_be_both_class_and_group():
+    pattern = "([^/]+)/[^/]+$"
+    assert each(laid_out("worn/1.png", stored=["worn"], group_pattern=pattern), "label") == ["worn"]
+    assert each(laid_out("a/ann/1.png b/1.png", group_pattern=pattern), "label") == ["a", "b"]
+
+
 def test_a_pattern_labels_a_flat_folder():
     pattern = r"([^/]+)_\d+\.jpg"
     assert each(laid_out("x/crazing_1.jpg x/pit_2.jpg", label_pattern=pattern), "label") == ["crazing", "pit"]

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from texcost.imaging.label_table import IMAGE_SUFFIX
@@ -101,13 +102,13 @@ def _coco_marks(entry: Entry) -> Marks:
 
 def unmarked_images(annotations: Iterable[Annotation], paths: Sequence[str]) -> set[str]:
     """The images whose annotations are all empty. One that could be another image's proves nothing."""
-    by_stem = defaultdict(list)
+    by_stem: dict[str, Namesakes] = defaultdict(Namesakes)
     for path in paths:
-        by_stem[stem_of(path)].append(path)
+        by_stem[stem_of(path)].paths.append(path)
     known, empty, marked = set(paths), set(), set()
     for annotation in annotations:
         for name, has_regions in annotation.marks().items():
-            images = [name] if name in known else nearest(name, by_stem.get(stem_of(name), []))
+            images = [name] if name in known else by_stem[stem_of(name)].nearest(name)
             if has_regions:
                 marked.update(images)
             elif len(images) == 1:
@@ -115,9 +116,29 @@ def unmarked_images(annotations: Iterable[Annotation], paths: Sequence[str]) -> 
     return empty - marked
 
 
-def nearest(path: str, others: Sequence[str]) -> list[str]:
-    """Those that share the most folder names with the path."""
-    folders = set(path.split("/")[:-1])
-    shared = [len(folders.intersection(other.split("/")[:-1])) for other in others]
-    most = max(shared, default=0)
-    return [other for other, count in zip(others, shared, strict=True) if count == most]
+class Namesakes:
+    """Paths that share a stem. There are thousands where every folder has its `image.png`."""
+
+    def __init__(self) -> None:
+        self.paths: list[str] = []
+
+    @cached_property
+    def _by_folder_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.paths:
+            for name in _folder_names(path):
+                found[name].append(path)
+        return found
+
+    def nearest(self, path: str, is_wanted: Callable[[str], bool] = bool) -> list[str]:
+        """The wanted ones that share the path's rarest folder name, and then the most names."""
+        names = _folder_names(path)
+        choices = sorted((self._by_folder_name.get(name, []) for name in sorted(names)), key=len)
+        others = next(filter(None, (list(filter(is_wanted, each)) for each in (*choices, self.paths))), [])
+        shared = [len(names & _folder_names(other)) for other in others]
+        most = max(shared, default=0)
+        return [other for other, count in zip(others, shared, strict=True) if count == most]
+
+
+def _folder_names(path: str) -> set[str]:
+    return set(path.split("/")[:-1])

@@ -15,7 +15,8 @@ SIDES: dict[str, Side] = {
     **dict.fromkeys(("test", "testing", "val", "valid", "validation", "holdout"), "test"),
 }
 IMAGE_SUFFIX = re.compile(
-    r"\.(png|jpe?g|jfif|bmp|g?tiff?|webp|gif|p[bgpn]m|jp2|j2k|jxl|avif|hei[cf]|ras|dcm|dicom|ima|npy|svs|ndpi)$",
+    r"\.(png|jpe?g|jfif|bmp|g?tiff?|webp|gif|p[bgpn]m|jp2|j2k|jxl|avif|hei[cf]|hif"
+    r"|ras|dcm|dicom|ima|npy|svs|ndpi)$",
     re.IGNORECASE,
 )
 

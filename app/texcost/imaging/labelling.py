@@ -146,9 +146,12 @@ class Labelling:
         }
 
     def _group_levels(self) -> dict[str, int]:
-        """A folder that is known to name the group does not name the class."""
+        """A folder that is known to name the group does not name the class, unless it alone can."""
         levels = {}
+        is_shallow = all(path.count("/") < 2 for path in self.paths)
         for path, span in self.groups.items():
+            if path.count("/") == 1 and (not is_shallow or label_key(path.partition("/")[0]) in self.classes):
+                continue
             text = path[span].rstrip("/")
             level = path.count("/", 0, span.start + len(text)) + 1
             if level <= path.count("/") and not ("/" in text and is_source(text.partition("/")[0])):

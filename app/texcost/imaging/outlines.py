@@ -17,19 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from texcost.errors import InvalidInput
-from texcost.imaging.annotations import LEGEND, OUTLINE, SHAPEFILE, Annotation, Marks, nearest, stem_of
+from texcost.imaging.annotations import LEGEND, OUTLINE, SHAPEFILE, Annotation, Marks, Namesakes, stem_of
 from texcost.imaging.folders import IMAGE_FOLDERS, may_be_class
 from texcost.imaging.formats.request import Request
 from texcost.imaging.label_table import IMAGE_SUFFIX
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.reading import read_image
 from texcost.imaging.uploads import Entry
-from texcost.tables import heading_words
 
 _GROUND_TRUTH = re.compile(r"(^|/)ground[ _-]?truth/", re.IGNORECASE)
 _MARKING = re.compile(
     r"gts?|(ground)?truth|masks?|labels?|lbls?|anno?|annot(ation)?s?|segs?|segmentations?|outlines?|rois?"
 )
+_WORD = re.compile(r"\d+|[^\W\d_a-z]*[^\W\d_A-Z]+|[A-Z]+")
 _MOST_ADDED_WORDS = 3
 _PROBES = 3
 """A kind of file is left alone once this many of its smallest have turned out to be pictures."""
@@ -57,14 +57,11 @@ class Outlines:
         self._entries = {entry.path: entry for entry in entries}
         self._look: Callable[[str], _Look | None] = cache(lambda path: _look_at(self._entries[path], limits))
         self._words = {path: _words(_stem(path)) for path in self._entries}
-        self._named: dict[Words, list[str]] = defaultdict(list)
-        self._in_folder: dict[tuple[str, Words], list[str]] = defaultdict(list)
+        self._named: dict[Words, Namesakes] = defaultdict(Namesakes)
         self._folders: dict[str, list[str]] = defaultdict(list)
         for entry in sorted(entries, key=lambda entry: (entry.size, entry.path)):
-            folder, words = posixpath.dirname(entry.path), self._words[entry.path]
-            self._named[words].append(entry.path)
-            self._in_folder[folder, words].append(entry.path)
-            self._folders[folder].append(entry.path)
+            self._named[self._words[entry.path]].paths.append(entry.path)
+            self._folders[entry.path.rpartition("/")[0]].append(entry.path)
         self._wrapper = posixpath.commonpath(list(self._folders) or [""])
 
     def find(
@@ -99,16 +96,19 @@ class Outlines:
     def _marks(self, path: str, outlines: Collection[str]) -> Marks:
         look = self._look(path)
         has_regions = not (look and look.is_blank)
-        images = nearest(path, self._namesakes(path, lambda other: other not in outlines))
+        images = self._namesakes(path, lambda other: other not in outlines)
         return dict.fromkeys(images, has_regions) if has_regions or len(images) == 1 else {}
 
     def _beside_their_images(self, folder: str, paths: list[str]) -> Iterator[str]:
         """`a.png` or `a_GT.png` in the folder of `a.jpg`."""
         kinds: dict[tuple[Words, str], list[str]] = defaultdict(list)
         images: dict[str, list[str]] = defaultdict(list)
+        here = defaultdict(list)
+        for path in self._folders[folder]:
+            here[self._words[path]].append(path)
         for path in paths:
-            for stem, added in _shortened(self._words[path]):
-                if others := [other for other in self._in_folder.get((folder, stem), ()) if other != path]:
+            for stem, added in self._shortened(path):
+                if others := [other for other in here.get(stem, ()) if other != path]:
                     images[path] += others
                     kinds[added, posixpath.splitext(path)[1]].append(path)
 
@@ -143,7 +143,7 @@ class Outlines:
         suspects = list(islice((path for path in paths if self._has_namesake(path, folder)), _PROBES))
         if not folder or not suspects or not self._are_flat(paths):
             return False
-        pairs = [(path, self._outlined(path, nearest(path, namesakes(path)))) for path in suspects]
+        pairs = [(path, self._outlined(path, namesakes(path))) for path in suspects]
         homes = {posixpath.dirname(image) for _, images in pairs for image in images}
         if not all(images for _, images in pairs):
             return False
@@ -154,7 +154,10 @@ class Outlines:
         if len(homes) > 1 or any(self._words[path] != self._words[image] for path, (image,) in pairs):
             return True
         if sum(not self._is_flat(others[-1]) for others in self._folders.values()) > 1:
-            return all(len(namesakes(path)) == 1 for path in paths) and not _stem(paths[0]).isdigit()
+            return (
+                all(len(self._named[self._words[path]].paths) == 2 for path in paths)
+                and not _stem(paths[0]).isdigit()
+            )
         raise InvalidInput(
             f"{pairs[0][0]} holds only a few flat values, and has the name and size of {pairs[0][1][0]}. If "
             f"{folder} is a class, send label_level={folder.count('/') + 1}. If it holds outlines, name it "
@@ -165,16 +168,24 @@ class Outlines:
     def _is_all_flat(self) -> bool:
         return all(map(self._are_flat, self._folders.values()))
 
+    def _shortened(self, path: str) -> Iterator[tuple[Words, Words]]:
+        """The upload's stems that this one holds, longest first, each with the words that it lacks."""
+        words = self._words[path]
+        yield words, ()
+        for count in range(1, min(len(words) - 1, _MOST_ADDED_WORDS) + 1):
+            if (stem := words[:-count]) in self._named:
+                yield stem, words[-count:]
+            if (stem := words[count:]) in self._named:
+                yield stem, words[:count]
+
     def _has_namesake(self, path: str, folder: str) -> bool:
-        others = (other for stem, _ in _shortened(self._words[path]) for other in self._named.get(stem, ()))
-        return any(posixpath.dirname(other) != folder for other in others)
+        others = (other for stem, _ in self._shortened(path) for other in self._named[stem].paths)
+        return any(other.rpartition("/")[0] != folder for other in others)
 
     def _namesakes(self, path: str, is_wanted: Callable[[str], bool]) -> list[str]:
-        """The files with the longest stem that the path's own holds."""
-        for stem, _ in _shortened(self._words[path]):
-            if others := list(filter(is_wanted, self._named.get(stem, ()))):
-                return others
-        return []
+        """The nearest files with the longest stem that the path's own holds."""
+        found = (self._named[stem].nearest(path, is_wanted) for stem, _ in self._shortened(path))
+        return next(filter(None, found), [])
 
     def _outlined(self, path: str, others: Sequence[str]) -> list[str]:
         """Up to two of the others that have the path's size, and are no outlines themselves."""
@@ -225,16 +236,8 @@ def _serves(folder: str, home: str) -> bool:
     return not home or folder.startswith(f"{home}/") or (bool(differing) and differing[0] in IMAGE_FOLDERS)
 
 
-def _shortened(words: Words) -> Iterator[tuple[Words, Words]]:
-    """The words, and then ever fewer of them, each with those that were taken off one end."""
-    yield words, ()
-    for count in range(1, min(len(words) - 1, _MOST_ADDED_WORDS) + 1):
-        yield words[:-count], words[-count:]
-        yield words[count:], words[:count]
-
-
 def _stem(path: str) -> str:
-    return IMAGE_SUFFIX.sub("", posixpath.basename(path))
+    return IMAGE_SUFFIX.sub("", path.rpartition("/")[2])
 
 
 def _without_suffix(path: str) -> str:
@@ -242,7 +245,7 @@ def _without_suffix(path: str) -> str:
 
 
 def _words(text: str) -> Words:
-    return tuple(re.findall(r"\d+|[^\d ]+", " ".join(heading_words(text))))
+    return tuple(map(str.casefold, _WORD.findall(text)))
 
 
 def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:

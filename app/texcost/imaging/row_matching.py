@@ -8,6 +8,7 @@ from functools import cached_property
 
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import IMAGE_SUFFIX, LabelRow
+from texcost.labels import label_key
 
 _PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$")
 _HASH = re.compile(
@@ -24,16 +25,24 @@ class ImageNames:
 
     def __init__(self, paths: Sequence[str]) -> None:
         self.paths = paths
+        self._answers: dict[str, bool] = {}
 
     @cached_property
     def _names(self) -> set[str]:
         return {name for path in self.paths for name in _base_names(path)}
 
+    @cached_property
+    def folders(self) -> set[str]:
+        """The keys of their names."""
+        return set(map(label_key, {name for path in self.paths for name in path.split("/")[:-1]}))
+
     def __contains__(self, text: str) -> bool:
         """With no images, as for a table sent alone, only a suffix can tell."""
-        return (
-            not self._names.isdisjoint(_base_names(text)) if self.paths else bool(IMAGE_SUFFIX.search(text))
-        )
+        if not self.paths:
+            return bool(IMAGE_SUFFIX.search(text))
+        if text not in self._answers:
+            self._answers[text] = not self._names.isdisjoint(_base_names(text))
+        return self._answers[text]
 
     def count(self, texts: Iterable[str]) -> int:
         """How many of the distinct texts name an image."""

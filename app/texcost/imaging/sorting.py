@@ -13,7 +13,6 @@ from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.row_matching import ImageNames
 from texcost.imaging.table_reading import group_names, labels_in_table
 from texcost.imaging.uploads import Entry, SetAside, Skipped
-from texcost.labels import label_key
 from texcost.tables import Table, is_workbook, read_table
 
 _SYSTEM_FILE = re.compile(
@@ -143,7 +142,7 @@ def _identify(
     ):
         return found
     headings, groups = group_names(table)
-    if any(label_key(folder) in groups for path in images.paths for folder in path.split("/")[:-1]):
+    if groups and not groups.isdisjoint(images.folders):
         unread[entry] = (
             f"It has the headings {', '.join(headings):.300}, and no row for each image. Add them."
         )

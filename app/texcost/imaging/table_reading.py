@@ -24,6 +24,8 @@ _HEADINGS = {
     "mask": "mask maskfile maskpath maskfilename",
 }
 """For each column, the headings that it may have. Where a table has several, the earliest here wins."""
+_PATTERNS = [(column, each) for column, patterns in _HEADINGS.items() for each in patterns.split()]
+_ANY_HEADING = re.compile("|".join(f"({each.replace('(', '(?:')})" for _, each in _PATTERNS))
 _VAGUE_FILE_HEADINGS = {"name", "id"}
 _SPLIT_HEADINGS = {"split", "set", "subset", "partition"}
 _LIKELY_LABEL = re.compile(
@@ -217,12 +219,18 @@ def _with_file_column(
 def _known_columns(header: Row, chosen: Mapping[str, str]) -> Columns:
     keys = _keys(header)
     columns = {column: keys.index(_key(text)) for column, text in chosen.items() if _key(text) in keys}
-    for column, patterns in _HEADINGS.items():
-        free = {key: at for at, key in reversed(list(enumerate(keys))) if at not in columns.values()}
-        found = (free[key] for each in patterns.split() for key in sorted(free) if re.fullmatch(each, key))
-        if column not in columns and (at := next(found, None)) is not None:
+    for _, at, column in sorted(
+        (found[0], at, found[1]) for at, key in enumerate(keys) if (found := _heads(key))
+    ):
+        if column not in columns and at not in columns.values():
             columns[column] = at
     return columns
+
+
+def _heads(key: str) -> tuple[int, str] | None:
+    """The heading's place in the order of preference, and the column that it heads."""
+    match = _ANY_HEADING.fullmatch(key)
+    return (match.lastindex, _PATTERNS[match.lastindex - 1][0]) if match and match.lastindex else None
 
 
 def _split_columns(header: Row) -> dict[str, int]:
