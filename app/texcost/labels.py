@@ -17,6 +17,14 @@ _MISSING = re.compile(
     r"NA|na|NAN|NaN|nan|NULL|null|\\N|\?*"
     r"|(?i:#?n/a|n\.a\.|<na>|\(blank\)|_*(no[ _-]?label|(un|not[ _-]?)label?led)s?_*)"
 )
+_ACCENTED = "À-ÖØ-öø-ÿŠšŒœŽžŸ"
+_GARBLED = re.compile(
+    rf"""[ƒ‚†‡ˆ‹›˜¨¸¯¦¬¶] | [ÂÃ][\xa0-\xbf] | [A-Za-z][¥³¹¾¿•™][a-z{_ACCENTED}]  # Signs that no word holds
+    | (?<![A-Za-z{_ACCENTED}]) (?=[^\0-\x7f]{{0,3}}[{_ACCENTED}×]) [^\0-\x7f]{{2,}}+ (?![A-Za-z]{{2}})
+    | [{_ACCENTED}]{{4}}  # Accents with no plain letters among them
+    | [a-z][ŠŒŽŸ] | (?<![A-Za-z])[ŠŽ][^a-z\s]  # Capitals out of place""",  # noqa: RUF001
+    re.VERBOSE,
+)
 
 
 def clean_label(text: str) -> str:
@@ -48,6 +56,11 @@ def label_key(text: str) -> str:
 def is_missing(text: str) -> bool:
     """True of what people and programs write for no value. `none`, `unknown` and `Na` may be real classes."""
     return _MISSING.fullmatch(tidy(text)) is not None
+
+
+def is_garbled(text: str) -> bool:
+    """True of Latin letters that spell no words, as Japanese, Chinese or Russian labels do when misread."""
+    return _GARBLED.search(text) is not None
 
 
 def tidy(text: str) -> str:

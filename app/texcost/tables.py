@@ -1,6 +1,5 @@
 """Tables as spreadsheets save them."""
 
-import codecs
 import csv
 import io
 import json
@@ -8,6 +7,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from itertools import islice
 
 from texcost import workbooks
 from texcost.errors import InvalidInput, LimitExceeded
-from texcost.labels import tidy
+from texcost.labels import is_garbled, tidy
 
 HEADER_SEARCH_ROWS = 50
 """How far down a header may lie, under titles and notes."""
@@ -29,20 +29,6 @@ _FORMULA = re.compile(r"'*\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|'*[\t\r\n]")
 _ZIP, _COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ODS_TYPE = b"application/vnd.oasis.opendocument.spreadsheet"
 _MAX_SECONDS = 120
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_CJK = "\u3040-\u30ff\u4e00-\u9fff"
-_NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff]{4} | (?<![A-Za-z\xc0-\xff])[\xc0-\xff]{2,}+(?![A-Za-z])"  # Cyrillic, Greek and the like
-    rb"| [\xc2\xc3][\x80-\xbf] | [\x80-\xff]{6}"  # UTF-8 with a stray byte
-    rb"| [a-z][\x81-\x84\x86-\x8f\x9f] | [a-z][\xa5\xb3\xb9\xbe\xbf][a-z\xe0-\xff]",  # Mac, DOS, Polish
-    re.VERBOSE,
-)
 
 
 def heading_words(text: str) -> list[str]:
@@ -136,37 +122,23 @@ def read_text(data: bytes, name: str) -> str:
         raise InvalidInput(
             f"{name} is an archive, a document or a damaged workbook, not a table. Save it as CSV UTF-8."
         )
-    marked = [encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if data.startswith(mark)]
-    text = _decoded(data, marked[0] if marked else "utf-8")
-    if text is None and not marked and not _may_be_another_script(data):
-        text = _decoded(data, "windows-1252")
-    if text is None or "\0" in text:
+    from bs4 import UnicodeDammit
+
+    # Guessing by statistics garbles short labels, so a guess from beyond these encodings is not taken.
+    read = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = read.unicode_markup or "", read.original_encoding or "utf-8"
+    is_western = encoding == "windows-1252" and not (data.startswith(BOM_UTF8) or is_garbled(text))
+    if "\0" in text or not (is_western or encoding.startswith("utf-")):
         raise UnreadableTable(
             f"{name} is not text in UTF-8, in UTF-16 with a byte-order mark, or plainly in Windows-1252, so "
             "its letters cannot be told. Save it as CSV UTF-8."
         )
     if (lost := text.find("\ufffd")) >= 0:
         raise UnreadableTable(
-            f"{name}, line {len(text[: lost + 1].splitlines())}: a letter was lost when the file was saved, "
-            "and a replacement character stands for it. Save the original as CSV UTF-8."
+            f"{name}, line {len(text[: lost + 1].splitlines())}: a letter cannot be read, or was lost when "
+            "the file was saved. Save the original as CSV UTF-8."
         )
     return text
-
-
-def _decoded(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
-
-
-def _may_be_another_script(data: bytes) -> bool:
-    """Nearly any bytes decode as Windows-1252. In Western text, though, accents sit among plain letters."""
-    rest = re.sub(rb"(?<=[A-Z])([\xe0-\xff][a-z])+", b"a", data)  # Não is also N and a rare kanji.
-    return bool(_NOT_WESTERN.search(data)) or any(
-        re.search(rf"(?<![a-z{_CJK}])[{_CJK}]{{{least},}}+(?![A-Za-z])", _decoded(rest, encoding) or "")
-        for encoding, least in (("cp932", 1), ("gb2312", 1), ("gbk", 2), ("big5", 2))
-    )
 
 
 def parse_table(text: str, name: str) -> Table:
