@@ -145,7 +145,8 @@ def map_image(
             pending = session.client.map(model, image, costs=_stored(costs), **options)
         job = awaited(session, pending.job)
         result = pending.result()
-        head, written = result.model_dump(exclude={"tiles"}), fetch(session, job, folder)
+        head, written = result.model_dump(exclude={"tiles", "notes"}), fetch(session, job, folder)
+        note(*result.notes)
         summary = result.summary
     session.show({**head, "files": written}, lambda _: views.tile_map(summary))
     note(*(f"Wrote {file}" for file in written))

@@ -50,7 +50,9 @@ class Model:
         """Check arrays that may have come from anywhere, and the results for the probe image."""
         self.manifest = manifest
         self.classes = manifest.classes
-        self.recipe = Recipe(intake=manifest.intake, descriptors=manifest.descriptors)
+        self.recipe = Recipe(
+            intake=manifest.intake, descriptors=tuple(each.pinned() for each in manifest.descriptors)
+        )
         require(manifest.intake.bands <= 1024, "it has too many bands")
         for descriptor in manifest.descriptors:
             descriptor.check()

@@ -49,6 +49,7 @@ class Recipe(BaseModel):
 
     def check(self, profiles: Mapping[str, ImageProfile]) -> None:
         """Refuse, without decoding anything, what cannot be computed for these images, given by file name."""
+        self.intake.check_stored(profiles)
         name, smallest = min(profiles.items(), key=lambda item: _side(item[1]))
         if self.intake.crop and self.intake.crop < (least := self.least_size()):
             raise InvalidInput(
@@ -76,6 +77,7 @@ def resolve_descriptors(
     method: Method, asked: Sequence[Descriptor], intake: Intake, profiles: Mapping[str, ImageProfile]
 ) -> tuple[Descriptor, ...]:
     """The descriptors asked for, or the method's own. `pretrained` by itself joins those of `auto`."""
+    asked = [descriptor.pinned() for descriptor in asked]
     if chooses_descriptors(method, asked):
         usual = usual_side(profiles, intake.crop)
         return (*auto_descriptors(intake.bands, min(usual, *map(_side, profiles.values())), usual), *asked)

@@ -201,7 +201,7 @@ def _prediction_rows(plan: _Plan, cells: list[Cell], splits: int) -> Iterator[Se
 def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) -> _Plan:
     request = details.request
     choosing = any(starmap(chooses_descriptors, product(request.methods, request.descriptors)))
-    selection = request.training_images(Selection.labelled(images), choosing)
+    selection = request.training_images(Selection.labelled(images).without_shared_patient(), choosing)
     intake, entries = request.intake(selection), {}
     for asked, method in product(request.descriptors, request.methods):
         recipe = Recipe(

@@ -53,7 +53,7 @@ class LearningRequest(IntakeRequest):
 
     def training_images(self, labelled: Selection, choosing_descriptors: bool) -> Selection:
         """Without the few images that would spoil the model for all. Refuses what cannot be learnt from."""
-        selection = labelled.without_shared_patient()
+        selection = labelled
         if self.colour == "auto":
             selection = selection.without(selection.stray_gray(), "in gray among colour images")
         if choosing_descriptors:

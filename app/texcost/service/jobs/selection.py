@@ -15,6 +15,7 @@ from texcost.model.training import Examples
 from texcost.service.core import Service
 from texcost.service.costs import ChosenCosts
 from texcost.service.patients import is_patient_group
+from texcost.service.rereading import with_readings
 from texcost.service.settings import Settings
 from texcost.storage import datasets
 from texcost.storage.datasets import StoredImage
@@ -93,7 +94,7 @@ class Selection:
     def without_shared_patient(self) -> "Selection":
         """Anonymisers write one PatientID into every file, and that would leave nothing to hold out."""
         groups = {image.group for image in self.images}
-        if len(groups) > 1 or not is_patient_group(*groups):
+        if len(groups) != 1 or not is_patient_group(*groups):
             return self
         note = "Every image has the same DICOM PatientID, so it is not used as a group. Give groups yourself."
         return Selection([replace(image, group=None) for image in self.images], [*self.notes, note])
@@ -168,7 +169,8 @@ def current(service: Service, dataset: str) -> tuple[list[StoredImage], Mapping[
     """A dataset's images as they are now, and its splits' own costs."""
     with service.database.read() as connection:
         row = datasets.find(connection, dataset)
-        return datasets.all_images(connection, row.id), row.split_costs
+        images = datasets.all_images(connection, row.id)
+    return with_readings(service, images), row.split_costs
 
 
 def costs_of_split(split_costs: Mapping[str, Any], split: str | None) -> ChosenCosts | None:

@@ -175,7 +175,8 @@ def _coming_costs(service: Service, name: str) -> tuple[ChosenCosts, str] | None
 
 def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) -> _Run:
     request, chosen = details.request, details.costs
-    split = _split(images, request.split)
+    whole, split = Selection(images).without_shared_patient(), _split(images, request.split)
+    images = whole.images
     tested = [image for image in images if split and image.splits.get(split) == "test"]
     notes = _split_notes(images, split, request.split is not None)
     try:
@@ -190,7 +191,12 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     descriptors = resolve_descriptors(request.method, request.descriptors, intake, selection.profiles)
     recipe = Recipe(intake=intake, descriptors=descriptors)
     selection.check(recipe, service.settings)
-    notes += [*selection.notes, *intake_notes(selection.profiles, intake), *selection.group_notes]
+    notes += [
+        *whole.notes,
+        *selection.notes,
+        *intake_notes(selection.profiles, intake),
+        *selection.group_notes,
+    ]
     if details.costs_from:
         kept = f"the costs {chosen.name}" if chosen.name else "the costs"
         notes.append(f"No costs were given, so it keeps {kept} of {details.costs_from}.")
