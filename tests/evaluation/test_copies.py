@@ -6,7 +6,7 @@ import pytest
 
 from texcost.descriptors.planes import Planes
 from texcost.descriptors.thumbnail import Thumbnail
-from texcost.evaluation.copies import _least_distances, near_copies, sketches
+from texcost.evaluation.copies import near_copies, sketches
 from texcost.imaging.image import Image
 
 
@@ -84,9 +84,3 @@ def test_look_alikes_are_not_copies(make, count):
 def test_stored_sketches_stay_comparable():
     thumbnail = np.frombuffer(hashlib.shake_256().digest(576), np.int8).astype(np.float32)
     assert sketches(thumbnail[None])[0, :8].tobytes().hex() == "de0a3ba2fddf4608"
-
-
-def test_the_kernel_counts_as_numpy_does():
-    words = np.random.default_rng(3).integers(0, 2**64, (2200, 9), np.uint64)
-    expected = np.sort(np.unpackbits((words[:5, None] ^ words).view(np.uint8), axis=2).sum(axis=2))[:, :16]
-    assert np.array_equal(_least_distances(words[:5], words.T.copy(), 16), expected)

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from texcost.arrays import Bools, Features, Floats, Ints
+from texcost.evaluation.hamming import nearest_earlier_and_later, rotated_signs
 
 _CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Images join at the first. A group that is too loose or too large is taken apart at the next."""
@@ -15,7 +16,6 @@ _CHANCE_DEVIATIONS = 3.0
 
 _BLOCK = 512
 _MOST_EXACT = 4096
-_SKETCH_LENGTH = 160
 
 
 def infer_groups(thumbnails: Features, labels: Ints) -> Ints:
@@ -35,7 +35,7 @@ def _group_class(thumbnails: Features) -> Ints:
     """(rows,), the first row of each row's group."""
     rng = np.random.default_rng(0)
     count = len(thumbnails)
-    rows, matches, correlations = _best_matches(thumbnails, rng)
+    rows, matches, correlations = _best_matches(thumbnails)
     chance = _chance_correlations(thumbnails, rng)
     correlations[correlations < np.maximum(chance[rows], chance[matches])] = 0
     groups, unsettled = np.arange(count), np.ones(count, bool)
@@ -52,17 +52,17 @@ def _group_class(thumbnails: Features) -> Ints:
     return groups
 
 
-def _best_matches(thumbnails: Features, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+def _best_matches(thumbnails: Features) -> tuple[Ints, Ints, Floats]:
     """Each row's likest earlier row and likest later row, as (rows, matches, correlations).
 
     These two links a row connect any set of near-duplicates, whereas all their pairs may not fit in memory.
     """
-    count, points = len(thumbnails), thumbnails
+    count = len(thumbnails)
     if count > _MOST_EXACT:
-        basis, _ = np.linalg.qr(rng.standard_normal((thumbnails.shape[1], _SKETCH_LENGTH)))
-        points = thumbnails @ basis.astype(np.float32)
-    earlier = _likest_earlier(points)
-    later = count - 1 - _likest_earlier(points[::-1].copy())[::-1]
+        earlier, later = nearest_earlier_and_later(rotated_signs(thumbnails))
+    else:
+        earlier = _likest_earlier(thumbnails)
+        later = count - 1 - _likest_earlier(thumbnails[::-1].copy())[::-1]
     correlations = [np.einsum("ij,ij->i", thumbnails, thumbnails[match]) for match in (earlier, later)]
     return (
         np.tile(np.arange(count), 2),
