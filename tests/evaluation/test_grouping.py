@@ -9,10 +9,10 @@ from texcost.evaluation.grouping import infer_groups
 from texcost.imaging.image import Image
 
 
-def groups_of(images, labels=None):
+def groups_of(images, labels=None, given=None):
     planes = [Planes(Image(np.clip(image, 0, 255).astype(np.uint8))) for image in images]
     thumbnails = np.array([Thumbnail().vector(each) for each in planes], np.float32)
-    return infer_groups(thumbnails, np.zeros(len(images), int) if labels is None else labels)
+    return infer_groups(thumbnails, np.zeros(len(images), int) if labels is None else labels, given)
 
 
 def grain(rng, side=96):
@@ -31,10 +31,19 @@ def test_exposures_of_one_part_join_though_all_parts_share_a_fixture(parts, expo
     assert adjusted_rand_score(truth, groups_of(shots)) == 1
 
 
-def test_different_images_and_different_classes_stay_apart():
+def test_copies_join_whatever_their_labels_and_different_images_stay_apart():
     rng = np.random.default_rng(1)
     images = [grain(rng) for _ in range(100)]
-    assert len(set(groups_of(images * 2, np.repeat([0, 1], 100)))) == 200
+    assert groups_of(images * 2, np.repeat([0, 1], 100)).tolist() == [*range(100)] * 2
+
+
+def test_a_copy_with_no_group_joins_its_original_and_given_groups_stay_as_they_are():
+    rng = np.random.default_rng(1)
+    images = [grain(rng) for _ in range(20)]
+    images[5], images[15] = images[0], 0.8 * images[3]
+    given = np.r_[np.arange(10) // 2 + 7, [-1] * 10]
+    expected = [0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 11, 12, 13, 14, 2, 16, 17, 18, 19]
+    assert groups_of(images, given=given).tolist() == expected
 
 
 def weave(rng, angle):
@@ -56,9 +65,10 @@ def weave(rng, angle):
     ],
     ids=["flat", "ramp", "stripes", "twill", "turned twill", "tiny", "one pattern"],
 )
-def test_look_alikes_are_not_chained(make):
+@pytest.mark.parametrize("classes", [1, 3])
+def test_look_alikes_are_not_chained(make, classes):
     rng = np.random.default_rng(2)
-    assert np.bincount(groups_of([make(rng) for _ in range(300)])).max() <= 30
+    assert np.bincount(groups_of([make(rng) for _ in range(300)], np.arange(300) % classes)).max() <= 30
 
 
 def test_a_class_too_large_to_search_exactly():

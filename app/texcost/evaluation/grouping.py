@@ -1,4 +1,4 @@
-"""Groups of near-duplicate images, for datasets that give none."""
+"""Groups of near-duplicate images, for those that were given none."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -10,6 +10,8 @@ from texcost.evaluation.hamming import nearest_earlier_and_later, rotated_signs
 
 _CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Images join at the first. A group that is too loose or too large is taken apart at the next."""
+_LEAST_ACROSS_CLASSES = 0.7
+"""All the classes together offer many more chance matches than one does."""
 _LEAST_MEAN_CORRELATION = 0.3
 _LARGEST_SHARE = 2 / 3
 _CHANCE_DEVIATIONS = 3.0
@@ -18,38 +20,55 @@ _BLOCK = 512
 _MOST_EXACT = 4096
 
 
-def infer_groups(thumbnails: Features, labels: Ints) -> Ints:
-    """(rows,), a number that near-duplicates of one class share and that no other row has.
+def infer_groups(thumbnails: Features, labels: Ints, given: Ints | None = None) -> Ints:
+    """(rows,), a number that near-duplicates share and that no other row has.
 
     `thumbnails` is (rows, values), with rows of length 1 or 0, so that their products are correlations.
+    `given` numbers the known groups, with -1 for a row in none. Only such a row can join another's group.
     """
-    groups = np.arange(len(labels))
-    for label in np.unique(labels):
-        rows = np.flatnonzero(labels == label)
-        if len(rows) > 2:
-            groups[rows] = rows[_group_class(thumbnails[rows])]
-    return groups
-
-
-def _group_class(thumbnails: Features) -> Ints:
-    """(rows,), the first row of each row's group."""
-    rng = np.random.default_rng(0)
-    count = len(thumbnails)
-    rows, matches, correlations = _best_matches(thumbnails)
-    chance = _chance_correlations(thumbnails, rng)
-    correlations[correlations < np.maximum(chance[rows], chance[matches])] = 0
+    count = len(labels)
+    given = np.full(count, -1) if given is None else given
+    rows, matches, correlations = _links(thumbnails, labels)
+    correlations[(given[rows] >= 0) & (given[matches] >= 0)] = 0
     groups, unsettled = np.arange(count), np.ones(count, bool)
     for least in _CORRELATIONS:
         kept = unsettled[rows] & (correlations >= least)
-        links = coo_array((correlations[kept], (rows[kept], matches[kept])), shape=(count, count))
-        _, component = connected_components(links, directed=False)
-        settled = unsettled & _sound(thumbnails, component)[component]
-        _, first = np.unique(component, return_index=True)
-        groups[settled] = first[component[settled]]
+        firsts = _firsts(rows[kept], matches[kept], count)
+        settled = unsettled & _sound(thumbnails, labels, firsts)[firsts]
+        groups[settled] = firsts[settled]
         unsettled &= ~settled
         if not unsettled.any():
             break
-    return groups
+    known = np.flatnonzero(given >= 0)
+    _, first, group = np.unique(given[known], return_index=True, return_inverse=True)
+    return _firsts(np.r_[:count, known], np.r_[groups, known[first[group]]], count)
+
+
+def _firsts(rows: Ints, matches: Ints, count: int) -> Ints:
+    """(count,), the first row that each is connected to by these links."""
+    links = coo_array((np.ones(len(rows), bool), (rows, matches)), shape=(count, count))
+    _, component = connected_components(links, directed=False)
+    firsts: Ints = np.unique(component, return_index=True)[1][component]
+    return firsts
+
+
+def _links(thumbnails: Features, labels: Ints) -> tuple[Ints, Ints, Floats]:
+    """Each row's best matches, as (rows, matches, correlations), with 0 where chance could explain one."""
+    chance, found = np.empty(len(labels)), []
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        own = thumbnails[members]
+        chance[members] = _chance_correlations(own, np.random.default_rng(0))
+        rows, matches, correlations = _best_matches(own)
+        found.append((members[rows], members[matches], correlations))
+    if len(found) > 1:
+        # Copies that were split by their labels would each teach the other's fold the wrong answer.
+        rows, matches, correlations = _best_matches(thumbnails)
+        across = (labels[rows] != labels[matches]) & (correlations >= _LEAST_ACROSS_CLASSES)
+        found.append((rows[across], matches[across], correlations[across]))
+    rows, matches, correlations = map(np.concatenate, zip(*found, strict=True))
+    correlations[correlations < np.maximum(chance[rows], chance[matches])] = 0
+    return rows, matches, correlations
 
 
 def _best_matches(thumbnails: Features) -> tuple[Ints, Ints, Floats]:
@@ -93,12 +112,15 @@ def _chance_correlations(thumbnails: Features, rng: np.random.Generator) -> Floa
     return chance
 
 
-def _sound(thumbnails: Features, component: Ints) -> Bools:
+def _sound(thumbnails: Features, labels: Ints, component: Ints) -> Bools:
     """(components,), false for a chain whose ends are unalike, and for most of a class."""
     sizes = np.bincount(component)
     members = coo_array((np.ones(len(component), np.float32), (component, np.arange(len(component)))))
     sums = members.tocsr() @ thumbnails
     pair_total = np.einsum("ij,ij->i", sums, sums) - sizes
     tight = pair_total >= _LEAST_MEAN_CORRELATION * sizes * (sizes - 1)
-    sound: Bools = (sizes == 1) | (tight & (sizes <= _LARGEST_SHARE * len(component)))
+    held = coo_array((np.ones(len(labels)), (component, labels)))
+    held.sum_duplicates()
+    tight[held.row[held.data > _LARGEST_SHARE * np.bincount(labels)[held.col]]] = False
+    sound: Bools = (sizes == 1) | tight
     return sound
