@@ -138,18 +138,19 @@ def try_kind(server, name):
     train = partial(run_job, http, f"/models/{name}/train", {"dataset": name})
     train()
     side, image, mask = kind.largest()
-    files = {"file": image} | ({"mask": mask} if mask else {})
-    described = {"descriptor": ["colour", "filter-bank"], "intensity_range": "0,255"}
+    files = [("file", ("big", image))] + [("mask", ("mask", mask))] * bool(mask)
     routes = {
-        "predict": partial(http.post, f"/models/{name}/predict", files=files),
-        "features": partial(http.post, "/features", files=files, params=described),
-        "preview": partial(http.post, "/previews", content=image),
-        "upload": partial(http.post, f"/datasets/{name}/images", files=dataset_parts("c0/big", image, mask)),
-        "map": partial(http.post, f"/models/{name}/map?stride=512&wait=600", files=files),
+        "predict": (f"/models/{name}/predict", files),
+        "features": ("/features?descriptor=colour&descriptor=filter-bank&intensity_range=0,255", files),
+        "preview": ("/previews", files[:1]),
+        "upload": (f"/datasets/{name}/images", dataset_parts("c0/big", image, mask)),
+        "map": (f"/models/{name}/map?stride=512&wait=600", files),
     }
 
     def send(route):
-        reply = routes[route]()
+        path, parts = routes[route]
+        # httpx sends a stream in chunks, but copies what is left of plain bytes after each send.
+        reply = http.post(path, files=[(part, (file, io.BytesIO(data))) for part, (file, data) in parts])
         if reply.status_code != 200 or (route == "map" and reply.json()["state"] != "succeeded"):
             print(f"  {route}: {reply.status_code} {reply.text[:300]}")
         return reply.status_code

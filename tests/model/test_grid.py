@@ -29,3 +29,16 @@ def test_the_pieces_of_a_whole_slide_stay_small():
     for grain in (256, 256), (16, 100_000), (80_000, 16):
         pieces = Grid(80_000, 100_000, 150, 150).pieces(grain, 3)
         assert max(3 * np.prod(piece.shape) for piece in pieces) < 100 << 20
+
+
+def test_large_tiles_that_overlap_are_shared_out_in_small_pieces():
+    grid = Grid(1999, 1999, 1000, 15)
+    pieces = list(grid.pieces((1, 1), 1))
+    tiles = [grid.starting_in(piece) for piece in pieces]
+    assert max(map(len, tiles)) <= 67
+    assert sorted(number for each in tiles for number in each) == list(range(grid.count))
+    assert sum(piece.shape[0] * piece.shape[1] for piece in pieces) == 1999**2
+
+
+def test_wide_strips_are_not_cut_as_each_cut_would_decode_them_again():
+    assert {piece.shape[1] for piece in Grid(2000, 100_000, 256, 32).pieces((16, 100_000), 3)} == {100_000}

@@ -11,10 +11,11 @@ from texcost.descriptors.lbp import Lbp
 from texcost.descriptors.thumbnail import Thumbnail
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.intake import learn_intake, profile
+from texcost.imaging.large import open_large
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.reading import as_image
 from texcost.learning.catalogue import METHODS
-from texcost.model import grid
+from texcost.model import grid, tiling
 from texcost.model.pipeline import Model
 from texcost.model.recipe import Recipe
 from texcost.model.training import Examples, Plan, train
@@ -174,6 +175,15 @@ def test_refusals_name_the_cause(model, image, options, words):
 def test_the_limit_on_tiles_names_its_setting(model):
     with pytest.raises(LimitExceeded, match=r"20 tiles.*TEXCOST_MAX_MAP_TILES"):
         model.map(GRAY, limits=ImagingLimits(max_map_tiles=19))
+
+
+def test_parts_of_another_cut_are_never_put_together(model):
+    with open_large(GRAY, None, None, ImagingLimits()) as image:
+        tiles = tiling.plan_grid(model, image, None, None, ImagingLimits())
+        parts = [tiling.map_piece(model, image, tiles, piece, None) for piece in tiles.pieces((1, 1), 1)]
+    for wrong in parts[1:], [parts[1], *parts[1:]]:
+        with pytest.raises(InvalidInput, match="do not fit together"):
+            tiling.assemble(model, tiles, wrong)
 
 
 def test_the_three_files_agree(model, tmp_path):

@@ -77,6 +77,9 @@ def hold_description(image: Image, limits: ImagingLimits) -> None:
     """Call this once the image's file has been let go. It is enough for any descriptor."""
     shape, masked = image.pixels.shape[:2], image.mask is not None
     size = description_bytes(shape, image.bands, image.pixels.itemsize * image.bands, masked)
+    if image.first_reading and (claim := CLAIM.get()):
+        # It keeps its file, from which an older model decodes it again.
+        size += sum(claim.kept.values())
     hold(size, limits, f"Describing {shape[1]} x {shape[0]} pixels{' under a mask' * masked}")
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from texcost.imaging.image import Window
 
 _PIECE_BYTES = 48 << 20
 _PIECE_TILES = 1024
+_PIECE_WORK = 1 << 26
+"""Tiles x the area of one. Other jobs wait for a piece, so it should take seconds."""
 _OVERLAY_SIDES = 640, 1600
 """The least and the most pixels along the longer side of the overlay's picture."""
 
@@ -57,15 +60,31 @@ class Grid:
         return list((rows[:, None] * len(self.lefts) + columns).ravel().tolist())
 
     def pieces(self, grain: tuple[int, int], pixel_bytes: int) -> Iterator[Window]:
-        """Windows that share out the image. None is smaller than the grain, so little is decoded twice."""
+        """Windows that share out the image. They follow the grain, so little is decoded twice."""
         area = min(_PIECE_BYTES // pixel_bytes, max(_PIECE_TILES * self.stride**2, 1 << 14))
         width = min(self._side(math.isqrt(area), grain[1]), self.width)
         height = self._side(area // width, grain[0])
         if grain[0] > math.isqrt(area):
             width = self._side(area // height, grain[1])
+        # Each cut decodes its grain again, which must cost little beside its tiles.
+        decoded = max(self.tile, grain[0]) * max(self.tile, grain[1])
+        may_cut = 4 * self.stride < self.tile and decoded <= max(_PIECE_WORK // 8, 2 * self.tile**2)
         for top in range(0, self.height, height):
             for left in range(0, self.width, width):
-                yield Window(top, left, min(top + height, self.height), min(left + width, self.width))
+                piece = Window(top, left, min(top + height, self.height), min(left + width, self.width))
+                yield from self._cut(piece) if may_cut else [piece]
+
+    def _cut(self, piece: Window) -> Iterator[Window]:
+        """Large tiles that overlap make much work of a small piece."""
+        tops = self.tops[slice(*np.searchsorted(self.tops, (piece.top, piece.bottom)))].tolist()
+        lefts = self.lefts[slice(*np.searchsorted(self.lefts, (piece.left, piece.right)))].tolist()
+        if len(tops) * len(lefts) * self.tile**2 <= _PIECE_WORK:
+            yield piece
+            return
+        most = max(1, math.isqrt(_PIECE_WORK) // self.tile)
+        for top, bottom in pairwise([piece.top, *tops[most::most], piece.bottom]):
+            for left, right in pairwise([piece.left, *lefts[most::most], piece.right]):
+                yield Window(top, left, bottom, right)
 
     def _side(self, wanted: int, grain: int) -> int:
         side = max(wanted, grain, self.tile)

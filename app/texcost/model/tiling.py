@@ -114,8 +114,8 @@ def _check_work(grid: Grid, limits: ImagingLimits) -> None:
 
 
 def hold_piece(model: Model, image: LargeImage, grid: Grid, limits: ImagingLimits) -> None:
-    """The memory for `map_piece` on any piece. The first is the largest, and its last tiles reach past it."""
-    rows, columns = next(grid.pieces(image.grain, image.pixel_bytes)).shape
+    """The memory for `map_piece` on any piece. The first is a whole one, and its tiles reach past it."""
+    rows, columns = map(max, next(grid.pieces(image.grain, image.pixel_bytes)).shape, image.grain)
     reach = min(rows + grid.tile, grid.height), min(columns + grid.tile, grid.width)
     hold_window(reach, grid.tile, model.recipe.intake.bands, image.pixel_bytes, limits)
 
@@ -213,11 +213,15 @@ def _shrunk(image: Image, shape: tuple[int, int]) -> NDArray[np.float32]:
 
 def assemble(model: Model, grid: Grid, parts: Iterable[Part]) -> TileMap:
     backdrop, answered, errors = np.full(grid.backdrop_shape, np.nan, np.float32), [], {}
+    covered = 0
     for part in parts:
         backdrop[grid.in_backdrop(part.piece).slices] = part.backdrop
         answered.append(part.answers)
+        covered += part.piece.shape[0] * part.piece.shape[1]
         errors.update(part.errors)
     answers = np.concatenate(answered)
+    if len(np.unique(answers["number"])) < len(answers) or covered != grid.height * grid.width:
+        raise InvalidInput("Its pieces do not fit together, as texcost was upgraded midway. Map it again.")
     if not len(answers):
         raise InvalidInput(
             f"The model can take no tile of it. {errors[min(errors)]}"
