@@ -6,7 +6,7 @@ import pytest
 
 from texcost.descriptors.planes import Planes
 from texcost.descriptors.thumbnail import Thumbnail
-from texcost.evaluation.copies import near_copies, sketches
+from texcost.evaluation.copies import copies_among, sketches
 from texcost.imaging.image import Image
 
 
@@ -14,10 +14,12 @@ def pixels(image):
     return np.clip(image, 0, 255).astype(np.uint8)
 
 
-def sketched(images):
-    return sketches(
-        np.array([Thumbnail().vector(Planes(Image(pixels(each)))) for each in images], np.float32)
-    )
+def thumbnails(images):
+    return np.array([Thumbnail().vector(Planes(Image(pixels(each)))) for each in images], np.float32)
+
+
+def found_among(images, trained):
+    return copies_among(thumbnails(images), sketches(thumbnails(trained)))
 
 
 def grain(rng, side=64, blur=1.5):
@@ -40,6 +42,8 @@ CHANGES = {
     "jpeg 95": lambda image: jpeg(image, 95),
     "smaller": lambda image: cv2.resize(image, (48, 48), interpolation=cv2.INTER_AREA),
     "larger": lambda image: cv2.resize(image, (100, 90)),
+    "turned": np.rot90,
+    "mirrored": np.fliplr,
     "darker": lambda image: 0.6 * image,
     "noisy": lambda image: image + np.random.default_rng(0).normal(0, 3, image.shape),
 }
@@ -50,7 +54,7 @@ CHANGES = {
 def test_changed_copies_are_found_and_fresh_images_are_not(change, count):
     rng = np.random.default_rng(0)
     images = [each for _ in range(2 * count) for each in (grain(rng), weave(rng, 0.7))]
-    found = near_copies(sketched(map(CHANGES[change], images)), sketched(images[: 2 * count]))
+    found = found_among(map(CHANGES[change], images), images[: 2 * count])
     assert found.tolist() == [True] * 2 * count + [False] * 2 * count
 
 
@@ -58,7 +62,7 @@ def test_a_copy_is_found_though_training_holds_several():
     rng = np.random.default_rng(1)
     images = [grain(rng) for _ in range(10)]
     trained = [jpeg(image, quality) for image in images for quality in range(80, 96, 2)]
-    assert near_copies(sketched(images), sketched(trained)).all()
+    assert found_among(images, trained).all()
 
 
 @pytest.mark.parametrize(
@@ -77,8 +81,8 @@ def test_a_copy_is_found_though_training_holds_several():
 @pytest.mark.parametrize("count", [5, 100])
 def test_look_alikes_are_not_copies(make, count):
     rng = np.random.default_rng(2)
-    found = sketched([make(rng) for _ in range(count + 100)])
-    assert not near_copies(found[count:], found[:count]).any()
+    images = [make(rng) for _ in range(count + 100)]
+    assert not found_among(images[count:], images[:count]).any()
 
 
 def test_stored_sketches_stay_comparable():

@@ -46,6 +46,15 @@ def test_a_copy_with_no_group_joins_its_original_and_given_groups_stay_as_they_a
     assert groups_of(images, given=given).tolist() == expected
 
 
+def test_turned_and_mirrored_copies_join():
+    rng = np.random.default_rng(1)
+    images = [grain(rng) for _ in range(10)]
+    shots = [np.rot90(side, turn) for each in images for side in (each, each.T) for turn in range(4)]
+    order = rng.permutation(80)
+    found = groups_of([shots[row] + rng.normal(0, 3, (96, 96)) for row in order], order // 40)
+    assert adjusted_rand_score(order // 8, found) == 1
+
+
 def weave(rng, angle):
     rows, columns = np.mgrid[:64, :64]
     phase = (rows * np.sin(angle) + columns * np.cos(angle)) * 0.6 + rng.uniform(0, 2 * np.pi)

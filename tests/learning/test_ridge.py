@@ -6,6 +6,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from tests.learning.samples import blobs
 from texcost.learning.folds import make_folds
+from texcost.learning.nesting import inner_folds, report_parts
 from texcost.learning.ridge import SHARPNESS, penalty_for, regress, similarities
 
 TRAINING = blobs([24, 15, 9], groups=np.arange(48) // 3)
@@ -49,6 +50,14 @@ def test_the_discriminant_is_a_mahalanobis_distance():
     for fold in FOLDS:
         expected = mahalanobis_scores(fold.training)[fold.held_out]
         assert regression.held_out[1, fold.held_out] == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_inner_fold_is_scored_without_either_of_its_parts():
+    inner = inner_folds(LABELS, report_parts(FOLDS))
+    regression = regress(POINTS, LABELS, PENALTY, FOLDS, np.arange(48), lambda: None, inner)
+    assert len(inner) == 6
+    for fold, scores in zip(inner, regression.inner, strict=True):
+        assert scores[1] == pytest.approx(mahalanobis_scores(fold.training)[fold.held_out], abs=1e-5)
 
 
 def test_landmarks_that_hold_every_distinct_point_lose_nothing():

@@ -4,12 +4,10 @@ import numpy as np
 
 from texcost.arrays import Bools, Bytes, Features, Floats
 from texcost.evaluation.hamming import BITS, least_distances, rotated_signs
+from texcost.evaluation.thumbnails import TURNS, grain_of
 
 SKETCH_BYTES = BITS // 8
 
-_SIDE = 24
-_CLIPPED = 8
-_BLOCK = 2048
 
 _MARGIN = 0.7
 """How far a copy's match stands out from the rival, in Fisher's z."""
@@ -21,14 +19,15 @@ _RIVAL, _FAR_RIVAL, _CLOSE = 2, 15, 0.96
 
 def sketches(thumbnails: Features) -> Bytes:
     """(rows, SKETCH_BYTES), the rotated signs of each thumbnail's fine grain. A flat image gives zeros."""
-    packed = np.empty((len(thumbnails), SKETCH_BYTES), np.uint8)
-    for start in range(0, len(thumbnails), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        left, strengths, right = np.linalg.svd(thumbnails[block].reshape(-1, _SIDE, _SIDE).astype(np.float64))
-        # Weaves, checks and outlines are of low rank, and different images share them.
-        grain = (left * np.minimum(strengths, strengths[:, [_CLIPPED]])[:, None]) @ right
-        packed[block] = rotated_signs(grain.reshape(-1, BITS))
-    return packed
+    return rotated_signs(grain_of(thumbnails))
+
+
+def copies_among(thumbnails: Features, trained_sketches: Bytes) -> Bools:
+    """(rows,), true where an image is a near-copy of a training image, however it is turned or mirrored."""
+    grain = grain_of(thumbnails)
+    found = [near_copies(rotated_signs(grain.take(turn, axis=1)), trained_sketches) for turn in TURNS]
+    copies: Bools = np.logical_or.reduce(found)
+    return copies
 
 
 def near_copies(sketches: Bytes, trained_sketches: Bytes) -> Bools:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 
 from texcost.arrays import Bools, Features, Floats, Ints
 from texcost.evaluation.hamming import nearest_earlier_and_later, rotated_signs
+from texcost.evaluation.thumbnails import aligned
 
 _CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Images join at the first. A group that is too loose or too large is taken apart at the next."""
@@ -26,7 +27,7 @@ def infer_groups(thumbnails: Features, labels: Ints, given: Ints | None = None) 
     `thumbnails` is (rows, values), with rows of length 1 or 0, so that their products are correlations.
     `given` numbers the known groups, with -1 for a row in none. Only such a row can join another's group.
     """
-    count = len(labels)
+    count, thumbnails = len(labels), aligned(thumbnails)
     given = np.full(count, -1) if given is None else given
     rows, matches, correlations = _links(thumbnails, labels)
     correlations[(given[rows] >= 0) & (given[matches] >= 0)] = 0
