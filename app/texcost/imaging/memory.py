@@ -102,7 +102,8 @@ def expect(size: int, limits: ImagingLimits) -> None:
 def description_bytes(shape: tuple[int, int], bands: int, pixel_bytes: int, masked: bool) -> int:
     """The image, its 8-bit form, and the pyramids of `colour` and `filter-bank`, which hold the most."""
     eight_bit = bands * (pixel_bytes > bands)
-    return int(_area(shape) * (pixel_bytes + eight_bit + 3.5 * bands + 2 + 19 * masked))
+    pyramids = max(5.5, 4.5 * bands - 1)
+    return int(_area(shape) * (pixel_bytes + eight_bit + pyramids + 19 * masked))
 
 
 def _area(shape: tuple[int, int]) -> int:

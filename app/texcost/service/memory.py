@@ -133,11 +133,16 @@ class MemoryBudget:
 
 
 def _give_back(tickets: list[_Ticket], trim: bool) -> None:
-    # glibc keeps what was freed in small blocks, where no other process can use it.
-    if trim and hasattr(_LIBC, "malloc_trim"):
-        _LIBC.malloc_trim(0)
+    if trim:
+        trim_heap()
     while tickets:
         tickets.pop().close()
+
+
+def trim_heap() -> None:
+    """glibc keeps what was freed in blocks of up to 32 MiB, where no other process can use it."""
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
 
 
 def limit_arenas(cores: int) -> None:

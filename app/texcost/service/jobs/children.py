@@ -13,6 +13,7 @@ from queue import Empty, LifoQueue
 
 from texcost.service.core import OUTAGES, Service
 from texcost.service.jobs.running import Call, Next, Running
+from texcost.service.memory import trim_heap
 from texcost.service.process import compile_kernels, die_with_parent, on_stop_signal, prepare_process
 from texcost.service.settings import Settings
 
@@ -132,3 +133,5 @@ def _serve(settings: Settings, pipe: Connection) -> None:
                 log.warning("Storage failed", exc_info=True, extra={"job": job_id})
                 reply = Interrupted(*_STORAGE_FAILED)
             pipe.send(reply)
+            if not pipe.poll(_POLL_SECONDS):
+                trim_heap()

@@ -156,14 +156,14 @@ def write(job: Running) -> None:
     )
     with about(details.file or "The body"):
         found = assemble(model, details.grid, map(Part.from_bytes, stored))
-    found = replace(found, provenance=provenance.model_dump())
+    notes = model.rule(details.costs.spec).notes if details.costs else ()
+    found = replace(found, provenance=provenance.model_dump() | {"notes": notes})
     listed = found.summary.counts.decided + found.summary.counts.failed
     few = listed <= MOST_LISTED_TILES and listed * 2 * len(model.classes) <= _MOST_LISTED_VALUES
     with ExitStack() as stack:
         written = {name: stack.enter_context(TemporaryFile()) for name in found.writers}
         for name, write_to in found.writers.items():
             write_to(written[name])
-        notes = model.rule(details.costs.spec).notes if details.costs else ()
         tiles = found.tiles if few else None
         job.keep(written, Mapped(**dict(provenance), summary=found.summary, tiles=tiles, notes=notes))
 
