@@ -39,6 +39,13 @@ def test_an_outline_is_set_aside_whatever_it_is_called(place):
     assert {path for path, reason in reasons(result).items() if "outline" in reason} == set(drawn)
 
 
+@pytest.mark.parametrize("folder", ["labels", "drawn"])
+def test_an_intricate_outline_beside_a_folder_of_images(folder):
+    assert labels(laid_out(texts={"images/a.png": photo(1), f"{folder}/a.png": stripes(2)})) == {
+        "images/a.png": None
+    }
+
+
 def blob():
     pixels = np.zeros((64, 64))
     pixels[21:37, 18:43] = 255

@@ -25,6 +25,7 @@ _BY_NAME = {
     _CLASS_LIST: re.compile(r"(^|/)(data\.ya?ml|classes\.txt|obj\.names)$"),
     "a Pascal VOC image list": re.compile(r"(^|/)imagesets/.*\.txt$"),
 }
+_RARE = 100
 _YOLO = re.compile(rb"(\xef\xbb\xbf)?\s*+(\d++(\.0++)?([ \t]++-?[\d.]++([eE][-+]?\d++)?){4,}+\s*+)*+")
 _VOC = re.compile(rb"<annotation[\s>]")
 _GEOJSON = re.compile(rb'"type"\s*:\s*"Feature(Collection)?"')
@@ -131,10 +132,15 @@ class Namesakes:
         return found
 
     def nearest(self, path: str, is_wanted: Callable[[str], bool] = bool) -> list[str]:
-        """The wanted ones that share the path's rarest folder name, and then the most names."""
-        names = _folder_names(path)
-        choices = sorted((self._by_folder_name.get(name, []) for name in sorted(names)), key=len)
-        others = next(filter(None, (list(filter(is_wanted, each)) for each in (*choices, self.paths))), [])
+        """The wanted ones that share the most folder names with the path. Common names are not searched."""
+        names, found = _folder_names(path), set[str]()
+        for each in (
+            *sorted((self._by_folder_name.get(name, []) for name in sorted(names)), key=len),
+            self.paths,
+        ):
+            if not found or len(each) <= _RARE:
+                found.update(filter(is_wanted, each))
+        others = sorted(found)
         shared = [len(names & _folder_names(other)) for other in others]
         most = max(shared, default=0)
         return [other for other, count in zip(others, shared, strict=True) if count == most]

@@ -33,6 +33,7 @@ _WORD = re.compile(r"\d+|[^\W\d_a-z]*[^\W\d_A-Z]+|[A-Z]+")
 _MOST_ADDED_WORDS = 3
 _PROBES = 3
 """A kind of file is left alone once this many of its smallest have turned out to be pictures."""
+_MOST_SAMPLES = 16
 _FEW_VALUES = 8
 _MOST_EDGES = 0.1
 """The share of an outline's pixels that may differ from the next. Stripes and speckle have far more."""
@@ -126,14 +127,14 @@ class Outlines:
             if marking := tuple(filter(_MARKING.fullmatch, self._words[path])):
                 kinds[marking].append(path)
         for kind in kinds.values():
-            if self._are_flat(kind):
+            if self._are_drawn(kind):
                 yield from kind
 
     def _is_outline_folder(self, folder: str, paths: list[str], is_class: bool) -> bool:
         """Classes often number their files alike, so a flat one's namesakes alone prove nothing."""
         named = posixpath.dirname(folder) if is_class else folder
         if any(map(_MARKING.fullmatch, _words(named.removeprefix(self._wrapper)))):
-            return self._are_flat(paths)
+            return self._are_drawn(paths)
         if any(map(_MARKING.fullmatch, _words(named))) and self._is_all_flat:
             return True
 
@@ -141,13 +142,17 @@ class Outlines:
             return self._namesakes(path, lambda other: posixpath.dirname(other) != folder)
 
         suspects = list(islice((path for path in paths if self._has_namesake(path, folder)), _PROBES))
-        if not folder or not suspects or not self._are_flat(paths):
+        if not folder or not suspects or not self._are_drawn(paths):
             return False
         pairs = [(path, self._outlined(path, namesakes(path))) for path in suspects]
         homes = {posixpath.dirname(image) for _, images in pairs for image in images}
         if not all(images for _, images in pairs):
             return False
-        if any(_mirrors(folder, home) or (_serves(folder, home) and not is_class) for home in homes):
+        if not is_class and any(_serves(folder, home) for home in homes):
+            return True
+        if not self._is_flat(paths[0]):
+            return False
+        if any(_mirrors(folder, home) for home in homes):
             return True
         if is_class or any(len(images) > 1 for _, images in pairs):
             return False
@@ -203,10 +208,14 @@ class Outlines:
         return bool((look := self._look(path)) and look.is_flat)
 
     def _are_flat(self, paths: Sequence[str]) -> bool:
-        """Judging by files of evenly spread sizes. The most intricate outlines need only have few values."""
-        looks = (self._look(path) for path in paths[:: max(1, len(paths) // 16)])
-        return self._is_flat(paths[0]) and all(
-            look is None or look.is_flat or look.has_few_values for look in looks
+        """The most intricate outlines need only have few values."""
+        return self._is_flat(paths[0]) and self._are_drawn(paths)
+
+    def _are_drawn(self, paths: Sequence[str]) -> bool:
+        """Whether they are flat or have few values, judging by files of evenly spread sizes."""
+        looks = (self._look(path) for path in paths[:: max(1, len(paths) // _MOST_SAMPLES)])
+        return bool(self._look(paths[0])) and all(
+            look.is_flat or look.has_few_values for look in looks if look
         )
 
     @staticmethod
