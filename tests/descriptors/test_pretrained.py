@@ -14,6 +14,9 @@ from texcost import describe
 from texcost.descriptors import backbones
 from texcost.descriptors.pretrained import Pretrained
 from texcost.errors import InvalidInput
+from texcost.imaging.intake import Intake
+from texcost.learning.catalogue import parse_method
+from texcost.model.recipe import cache_key, resolve_descriptors
 
 needs_extra = pytest.mark.skipif(
     not (os.environ.get("CI") or (find_spec("torch") and find_spec("transformers"))),
@@ -171,12 +174,13 @@ def test_new_weights_under_one_name_are_loaded_and_refused_where_the_old_are_pin
     torch.manual_seed(0)
     chosen = save_model(folder, "vit", TINY_TRANSFORMER)
     before, files = describe(RGB, chosen), {path: path.read_bytes() for path in sorted(folder.iterdir())}
-    old = chosen.pinned()
+    intake = Intake(bands=3, depth="uint8", intensity_range={"low": 0, "high": 255})
+    (old,) = resolve_descriptors(parse_method("svm"), [chosen], intake, {})
     config, weights, preprocessing = files.values()
     assert old.weights == hashlib.sha256(config + preprocessing + weights).hexdigest()
 
     save_model(folder, "vit", TINY_TRANSFORMER)
-    assert chosen.pinned() != old
+    assert cache_key(intake, chosen.pinned()) != cache_key(intake, old)
     assert (describe(RGB, chosen) != before).all()
     with pytest.raises(InvalidInput, match=f"other weights.*{old.weights[:12]}"):
         describe(RGB, old)

@@ -11,8 +11,6 @@ from texcost.evaluation.thumbnails import aligned
 
 _CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """Images join at the first. A group that is too loose or too large is taken apart at the next."""
-_LEAST_ACROSS_CLASSES = 0.7
-"""All the classes together offer many more chance matches than one does."""
 _LEAST_MEAN_CORRELATION = 0.3
 _LARGEST_SHARE = 2 / 3
 _CHANCE_DEVIATIONS = 3.0
@@ -65,7 +63,7 @@ def _links(thumbnails: Features, labels: Ints) -> tuple[Ints, Ints, Floats]:
     if len(found) > 1:
         # Copies that were split by their labels would each teach the other's fold the wrong answer.
         rows, matches, correlations = _best_matches(thumbnails)
-        across = (labels[rows] != labels[matches]) & (correlations >= _LEAST_ACROSS_CLASSES)
+        across = labels[rows] != labels[matches]
         found.append((rows[across], matches[across], correlations[across]))
     rows, matches, correlations = map(np.concatenate, zip(*found, strict=True))
     correlations[correlations < np.maximum(chance[rows], chance[matches])] = 0
