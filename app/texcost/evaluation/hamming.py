@@ -65,7 +65,7 @@ def _least_distances(rows: Words, others: Words, kept: int) -> Ints:
 def _nearest_earlier_and_later(rows: Words) -> Ints:
     """Each entry has a distance above 32 bits of row number, so that one minimum finds both."""
     count = rows.shape[1]
-    nearest = np.full((2, count), (BITS + 1) << 32) + np.arange(count)
+    nearest: Ints = np.full((2, count), (BITS + 1) << 32) + np.arange(count)
     distances = np.empty(_BLOCK, np.int64)
     for start in range(0, count, _BLOCK):
         block, later = _block(rows, start), nearest[1, start:]
