@@ -111,3 +111,10 @@ def test_a_file_of_the_first_format_knows_its_groups_and_is_exported_without_the
     exported = http.get(f"/models/{name}-old/file").content
     assert guessable(exported, groups) == []
     assert len(unpack(exported, 1 << 30)[1]["trained_on"]) == 16
+
+
+def test_a_copy_with_no_group_joins_the_group_of_its_original(http, name):
+    upload(http, name, swatches(range(8)), group_pattern=r"patient\d+")
+    upload(http, name, as_jpeg(swatches(range(4))))
+    run_job(http, f"/models/{name}/train", {"dataset": name, **QUICK})
+    assert answer(http.get(f"/models/{name}"))["report"]["held_out"]["groups"] == 4

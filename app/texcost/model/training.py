@@ -53,8 +53,8 @@ class Examples:
         numbers = np.array([first.setdefault(key, row) for row, key in enumerate(keys)], np.int64)
         loose = np.flatnonzero([group is None for group in self.groups])
         if thumbnails is not None and len(loose):
-            inferred = infer_groups(thumbnails[loose], self.label_numbers(self.classes)[loose])
-            numbers[loose] = len(numbers) + np.unique(inferred, return_inverse=True)[1]
+            numbers[loose] = -1
+            numbers = infer_groups(thumbnails, self.label_numbers(self.classes), numbers)
         if len(loose) < len(numbers):
             return numbers, "partial" if len(loose) else "given"
         return numbers, "inferred" if len(np.unique(numbers)) < len(numbers) else "none"

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from texcost.arrays import Bools, Bytes, Features, Ints
+from texcost.arrays import Bools, Features, Ints
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, LimitExceeded, about
 from texcost.evaluation.comparison import Cell, compare, comparison_markdown, comparison_rows
-from texcost.evaluation.copies import near_copies, sketches
+from texcost.evaluation.copies import copies_among, sketches
 from texcost.evaluation.protocols import Protocol, Split, make_splits
 from texcost.evaluation.scores import Outcomes
 from texcost.imaging.intake import intake_notes
@@ -124,8 +124,7 @@ def split(job: Running) -> Next:
     )
     if request.protocol.name == "splits" and thumbnails is not None:
         # A dataset's own splits are a published fact, which a guess at groups must not veto.
-        sketched, thumbnails = sketches(thumbnails), None
-        copies = [_copies(own, sketched) for own in plan.own_splits.values()]
+        copies, thumbnails = [_copies(own, thumbnails) for own in plan.own_splits.values()], None
     groups, grouping = plan.selection.examples.group_numbers(thumbnails)
     job.keep({"groups": _saved(groups=groups, copies=np.array(copies, bool))})
     cells = product(range(len(plan.entries)), range(len(plan.splits(groups, copies))))
@@ -213,10 +212,10 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     return _Plan(details, selection, selection.examples.label_numbers(selection.examples.classes), entries)
 
 
-def _copies(split: Split, sketched: Bytes) -> Bools:
+def _copies(split: Split, thumbnails: Features) -> Bools:
     """(rows,), true for the test images that are near-copies of training images."""
     copied = split.test.copy()
-    copied[split.test] = near_copies(sketched[split.test], sketched[split.train])
+    copied[split.test] = copies_among(thumbnails[split.test], sketches(thumbnails[split.train]))
     if copied.any() and copied.sum() == split.test.sum():
         raise InvalidInput(
             f"Every test image of the split '{split.name}' is a near-copy of a training image. "

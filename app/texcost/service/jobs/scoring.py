@@ -8,7 +8,7 @@ import numpy as np
 
 from texcost.arrays import Ints
 from texcost.costs.decision import DecisionRule
-from texcost.evaluation.copies import near_copies, sketches
+from texcost.evaluation.copies import copies_among
 from texcost.evaluation.scores import Outcomes
 from texcost.model.pipeline import Model
 from texcost.model.provenance import fingerprints, group_fingerprints
@@ -38,7 +38,7 @@ class Unseen:
         copied = np.zeros(len(self.selection.images), bool)
         for model in models:
             thumbnails = thumbnail_matrix(job, self.selection, model.recipe.intake)
-            copied |= near_copies(sketches(thumbnails), model.sketches)
+            copied |= copies_among(thumbnails, model.sketches)
         left_out = self.left_out.model_copy(update={"near_copies": int(copied.sum())})
         return Unseen(self.selection.where(~copied), left_out)
 
