@@ -40,7 +40,17 @@ def infer_groups(thumbnails: Features, labels: Ints, given: Ints | None = None) 
             break
     known = np.flatnonzero(given >= 0)
     _, first, group = np.unique(given[known], return_index=True, return_inverse=True)
-    return _firsts(np.r_[:count, known], np.r_[groups, known[first[group]]], count)
+    own = np.arange(count)
+    own[known] = known[first[group]]
+    # A row that resembles images of two known groups follows the likest, and does not merge them.
+    joined = groups.copy()
+    bridges = (
+        (groups[rows] == groups[matches]) & (correlations > 0) & ((given[rows] < 0) != (given[matches] < 0))
+    )
+    for link in np.flatnonzero(bridges)[np.argsort(correlations[bridges])]:
+        loose, anchor = sorted((rows[link], matches[link]), key=given.__getitem__)
+        own[loose] = joined[groups[loose]] = own[anchor]
+    return np.where((given >= 0) | (own != np.arange(count)), own, joined[groups])
 
 
 def _firsts(rows: Ints, matches: Ints, count: int) -> Ints:
