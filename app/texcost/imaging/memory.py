@@ -103,7 +103,7 @@ def description_bytes(shape: tuple[int, int], bands: int, pixel_bytes: int, mask
     """The image, its 8-bit form, and the pyramids of `colour` and `filter-bank`, which hold the most."""
     eight_bit = bands * (pixel_bytes > bands)
     pyramids = max(5.5, 4.5 * bands - 1)
-    return int(_area(shape) * (pixel_bytes + eight_bit + pyramids + 19 * masked))
+    return int(_area(shape) * (pixel_bytes + eight_bit + pyramids + 21 * masked))
 
 
 def _area(shape: tuple[int, int]) -> int:
