@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri
 
 from texcost.arrays import Bools, Features, Floats, Ints
-from texcost.evaluation.hamming import nearest_earlier_and_later, rotated_signs
+from texcost.evaluation.hamming import nearest_earlier_and_later
 from texcost.evaluation.thumbnails import aligned
 
 _CORRELATIONS = (0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -87,7 +87,7 @@ def _best_matches(thumbnails: Features) -> tuple[Ints, Ints, Floats]:
     """
     count = len(thumbnails)
     if count > _MOST_EXACT:
-        earlier, later = nearest_earlier_and_later(rotated_signs(thumbnails))
+        earlier, later = nearest_earlier_and_later(thumbnails)
     else:
         earlier = _likest_earlier(thumbnails)
         later = count - 1 - _likest_earlier(thumbnails[::-1].copy())[::-1]

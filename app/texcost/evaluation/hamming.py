@@ -1,8 +1,11 @@
 """Thumbnails as strings of bits, and searches for the nearest, which are many times faster than on floats."""
 
 import hashlib
+import math
+from collections.abc import Iterator
 
 import numpy as np
+import scipy  # It loads `fft` and `special` on first use, which prediction never makes.
 from numpy.typing import NDArray
 
 from texcost.arrays import Bytes, Features, Floats, Ints
@@ -13,6 +16,9 @@ _WORDS = BITS // 64
 _FLIPS = np.unpackbits(np.frombuffer(hashlib.shake_128().digest(BITS // 8), np.uint8)).astype(bool)
 """From a hash, since NumPy may change its random streams and stored bits must stay comparable."""
 _BLOCK = 512
+_ROW, _FAR = 0xFFFF_FFFF, (BITS + 1) << 32
+_MOST_COMPARED = 12_000
+"""With about how many others each row is compared. Up to this many rows, that is all of them."""
 
 Words = NDArray[np.uint64]
 """(_WORDS, rows), so that a kernel compares one row with several at a time."""
@@ -23,10 +29,14 @@ def rotated_signs(points: Features | Floats) -> Bytes:
 
     The share of bits in which two rows differ is their angle over pi (Charikar, 2002).
     """
-    from scipy import fft
+    return np.packbits(_rotated(points) > 0, axis=1)
 
-    flipped = points * np.where(_FLIPS, np.int8(-1), np.int8(1))
-    return np.packbits(fft.dct(flipped, norm="ortho", overwrite_x=True) > 0, axis=1)
+
+def _rotated(points: Features | Floats) -> Features | Floats:
+    rotated: Features = scipy.fft.dct(
+        points * np.where(_FLIPS, np.int8(-1), np.int8(1)), norm="ortho", overwrite_x=True
+    )
+    return rotated
 
 
 def least_distances(signs: Bytes, others: Bytes, kept: int) -> Ints:
@@ -34,9 +44,33 @@ def least_distances(signs: Bytes, others: Bytes, kept: int) -> Ints:
     return _least_distances(_words(signs), _words(others), kept)
 
 
-def nearest_earlier_and_later(signs: Bytes) -> Ints:
-    """(2, rows) row numbers. The first row is its own earlier one, and the last its own later one."""
-    return _nearest_earlier_and_later(_words(signs)) & 0xFFFF_FFFF
+def nearest_earlier_and_later(points: Features) -> Ints:
+    """(2, rows) row numbers, by the distance of `rotated_signs`. A row that has none is its own."""
+    rotated = _rotated(points)
+    signs = np.packbits(rotated > 0, axis=1)
+    nearest = np.full((2, len(signs)), _FAR) + np.arange(len(signs))
+    for rows in _buckets(rotated):
+        found = _nearest_earlier_and_later(_words(signs[rows]))
+        nearest[:, rows] = np.minimum(nearest[:, rows], found & ~_ROW | rows[found & _ROW])
+    return nearest & _ROW
+
+
+def _buckets(rotated: Features | Floats) -> Iterator[Ints]:
+    """Rising row numbers that lie far out along one half-axis, as like rows do (Andoni et al., 2015).
+
+    The more rows there are, the fewer buckets each is in, so that the time stays nearly linear.
+    """
+    count = len(rotated)
+    if count <= _MOST_COMPARED:
+        yield np.arange(count)
+        return
+    each = math.ceil(math.sqrt(2 * BITS * _MOST_COMPARED / count))
+    least = -scipy.special.ndtri(each / (2 * BITS)) * np.sqrt(np.einsum("ij,ij->i", rotated, rotated) / BITS)
+    for half in rotated > least[:, None], rotated < -least[:, None]:
+        for inside in np.ascontiguousarray(half.T):
+            rows = np.flatnonzero(inside)
+            # Thousands of like images, such as blank tiles, would otherwise all be compared.
+            yield from (rows[start : start + _MOST_COMPARED] for start in range(0, len(rows), _MOST_COMPARED))
 
 
 def _words(signs: Bytes) -> Words:
@@ -65,7 +99,7 @@ def _least_distances(rows: Words, others: Words, kept: int) -> Ints:
 def _nearest_earlier_and_later(rows: Words) -> Ints:
     """Each entry has a distance above 32 bits of row number, so that one minimum finds both."""
     count = rows.shape[1]
-    nearest: Ints = np.full((2, count), (BITS + 1) << 32) + np.arange(count)
+    nearest: Ints = np.full((2, count), _FAR) + np.arange(count)
     distances = np.empty(_BLOCK, np.int64)
     for start in range(0, count, _BLOCK):
         block, later = _block(rows, start), nearest[1, start:]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from texcost.arrays import Features
-from texcost.evaluation.hamming import nearest_earlier_and_later, rotated_signs
+from texcost.evaluation.hamming import nearest_earlier_and_later
 
 _SIDE = 24
 
@@ -28,7 +28,7 @@ def grain_of(thumbnails: Features) -> Features:
 
 def aligned(thumbnails: Features) -> Features:
     """The thumbnails, with each turned or mirrored copy of an earlier one turned back to match it."""
-    earlier, _ = nearest_earlier_and_later(rotated_signs(_whichever_way_up(thumbnails)))
+    earlier, _ = nearest_earlier_and_later(_whichever_way_up(thumbnails))
     matches = thumbnails[earlier]
     correlations = [np.einsum("ij,ij->i", thumbnails.take(turn, axis=1), matches) for turn in TURNS]
     result = thumbnails.copy()
