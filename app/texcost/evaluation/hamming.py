@@ -48,7 +48,7 @@ def nearest_earlier_and_later(points: Features) -> Ints:
     """(2, rows) row numbers, by the distance of `rotated_signs`. A row that has none is its own."""
     rotated = _rotated(points)
     signs = np.packbits(rotated > 0, axis=1)
-    nearest = np.full((2, len(signs)), _FAR) + np.arange(len(signs))
+    nearest: Ints = np.full((2, len(signs)), _FAR) + np.arange(len(signs))
     for rows in _buckets(rotated):
         found = _nearest_earlier_and_later(_words(signs[rows]))
         nearest[:, rows] = np.minimum(nearest[:, rows], found & ~_ROW | rows[found & _ROW])
