@@ -72,6 +72,24 @@ def test_copies_on_the_test_side_are_left_out_of_a_comparison_and_a_report(http,
     assert (test["images"], test["left_out"]["near_copies"]) == (10, 8)
 
 
+def test_an_outex_problem_is_scored_whole_though_it_tests_the_training_samples_again(http, name):
+    files, rows = {"000/classes.txt": b"2\nsound 0 1\nstained 1 1\n"}, {"train": ["12"], "test": ["12"]}
+    for seed in range(12):
+        pixels = cv2.imdecode(np.frombuffer(swatch_png(("sound", "stained")[seed % 2], seed), np.uint8), 0)
+        for side, lamp in ("train", 1), ("test", 0.8):
+            files[f"images/{side}{seed}.bmp"] = cv2.imencode(".bmp", (pixels * lamp).astype(np.uint8))[
+                1
+            ].tobytes()
+            rows[side].append(f"{side}{seed}.bmp {seed % 2}")
+    upload(http, name, files | {f"000/{side}.txt": "\n".join(rows[side]).encode() for side in rows})
+    results = (
+        run_job(http, f"/models/{name}/train", {"dataset": name, **QUICK})["test"],
+        run_job(http, "/evaluations", {"models": [name], "dataset": name, "split": "000"}),
+        run_job(http, "/comparisons", {"dataset": name, "methods": ["cs-tree"], "protocol": "splits"}),
+    )
+    assert [each["images"] for each in results] == [12, 12, 12]
+
+
 def test_groups_that_only_share_their_names_can_be_declared_new(http, grouped):
     assert run_job(http, "/evaluations", grouped)["left_out"]["same_group"] == 8
     assert run_job(http, "/evaluations", grouped | {"new_groups": True})["images"] == 16

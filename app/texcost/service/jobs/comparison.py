@@ -38,7 +38,7 @@ from texcost.service.jobs.extraction import (
 from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
-from texcost.service.jobs.selection import Selection, current, split_names
+from texcost.service.jobs.selection import Selection, current, is_suite, split_names
 from texcost.service.replies import Compared, Job
 from texcost.storage.datasets import StoredImage
 from texcost.tables import write_csv
@@ -123,8 +123,10 @@ def split(job: Running) -> Next:
         thumbnail_matrix(job, plan.selection, plan.recipes[0].intake) if request.infer_groups else None
     )
     if request.protocol.name == "splits" and thumbnails is not None:
+        if not is_suite(plan.details.split_costs):
+            copies = [_copies(own, thumbnails) for own in plan.own_splits.values()]
         # A dataset's own splits are a published fact, which a guess at groups must not veto.
-        copies, thumbnails = [_copies(own, thumbnails) for own in plan.own_splits.values()], None
+        thumbnails = None
     groups, grouping = plan.selection.examples.group_numbers(thumbnails)
     job.keep({"groups": _saved(groups=groups, copies=np.array(copies, bool))})
     cells = product(range(len(plan.entries)), range(len(plan.splits(groups, copies))))

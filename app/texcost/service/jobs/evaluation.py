@@ -21,7 +21,7 @@ from texcost.service.jobs.extraction import then_with_features
 from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.scoring import Unseen
-from texcost.service.jobs.selection import Selection, costs_of_split, current
+from texcost.service.jobs.selection import Selection, costs_of_split, current, is_suite
 from texcost.service.replies import Difference, Evaluation, Job, ModelScores
 from texcost.service.vocabulary import Name, Reference, Request, Text
 from texcost.storage import versions
@@ -47,6 +47,7 @@ class _Details(BaseModel):
     split: str | None
     costs: ChosenCosts
     infer_groups: bool = True
+    is_suite: bool = False
     new_groups: bool = False
     trained_groups: list[int] = []
     """Fingerprints."""
@@ -64,6 +65,7 @@ def submit(service: Service, request: EvaluationRequest, origin: Origin) -> Job:
             split=request.split,
             costs=chosen or ChosenCosts(spec=first.costs, name=first.costs_name),
             infer_groups=request.infer_groups,
+            is_suite=is_suite(split_costs),
             new_groups=request.new_groups,
             trained_groups=[]
             if request.new_groups
@@ -104,7 +106,7 @@ def evaluate(job: Running) -> None:
     details, loaded, unseen = _resume(job)
     job.report("scoring", 0, 1, (0.5, 1))
     notes = list(unseen.selection.notes)
-    if details.infer_groups:
+    if details.infer_groups and not details.is_suite:
         unseen = _require_images(unseen.without_copies(job, loaded.values()))
         notes += [
             f"{reference} is too old to know near-copies of its training images. If in doubt, train again."

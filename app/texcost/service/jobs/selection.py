@@ -173,6 +173,11 @@ def current(service: Service, dataset: str) -> tuple[list[StoredImage], Mapping[
     return with_readings(service, images), row.split_costs
 
 
+def is_suite(split_costs: Mapping[str, Any]) -> bool:
+    """An Outex suite tests the training samples under another lamp or turn, so those are not copies."""
+    return bool(split_costs)
+
+
 def costs_of_split(split_costs: Mapping[str, Any], split: str | None) -> ChosenCosts | None:
     own = split_costs.get(split or "")
     return own and ChosenCosts(spec=CostSpec.model_validate(own), name=None)

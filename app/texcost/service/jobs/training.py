@@ -29,7 +29,7 @@ from texcost.service.jobs.ledger import Order, Origin, Submission
 from texcost.service.jobs.requests import Descriptors, LearningRequest
 from texcost.service.jobs.running import Next, Running, call
 from texcost.service.jobs.scoring import Unseen
-from texcost.service.jobs.selection import Selection, costs_of_split, current, split_names
+from texcost.service.jobs.selection import Selection, costs_of_split, current, is_suite, split_names
 from texcost.service.replies import Job, Trained
 from texcost.service.vocabulary import Text
 from texcost.storage import jobs, versions
@@ -57,6 +57,7 @@ class _Details(BaseModel):
     costs: ChosenCosts
     costs_from: str | None = None
     """The version or the training whose costs were kept, since the request gave none."""
+    is_suite: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,14 @@ def submit(service: Service, name: str, request: TrainRequest, origin: Origin) -
     def check() -> Order:
         images, split_costs = current(service, request.dataset)
         chosen, source = _costs(service, name, request, _split(images, request.split), split_costs)
-        details = _Details(name=name, by=origin.caller.name, request=request, costs=chosen, costs_from=source)
+        details = _Details(
+            name=name,
+            by=origin.caller.name,
+            request=request,
+            costs=chosen,
+            costs_from=source,
+            is_suite=is_suite(split_costs),
+        )
         _plan(service, details, images)
         return Order(details, request.dataset)
 
@@ -124,7 +132,8 @@ def _with_test_scores(job: Running, model: Model, split: str, test: Selection, g
         unsuited, "of the test side, whose class, size, bands, values or mask the model cannot take"
     )
     unseen = Unseen.among(test, [model], groups)
-    if infer_groups := job.details(_Details).request.infer_groups:
+    details = job.details(_Details)
+    if (infer_groups := details.request.infer_groups) and not details.is_suite:
         unseen = unseen.without_copies(job, [model])
     scores, notes = None, [*manifest.report.notes, *test.notes]
     if unseen.selection.images:
