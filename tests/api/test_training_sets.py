@@ -1,10 +1,12 @@
 """Training sets that would give a worse model, or a better report, than they seem to."""
 
+import io
 from hashlib import sha256
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 
 import texcost
 from benchmarks.server import answer, run_job
@@ -109,6 +111,24 @@ def test_an_encoding_that_gives_the_class_away_is_refused(http, name, second):
     suffixes = ".jpg", second
     files = two_classes(lambda n, seed: encoded(noise(seed), suffixes[n], (50, 95)[n]), suffixes=suffixes)
     upload(http, name, files)
+    assert "encoding gives their class away" in refusal(http, name)
+
+
+def jpeg_in_tiff(pixels):
+    tifffile.imwrite(file := io.BytesIO(), pixels, compression="jpeg")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "writers",
+    [
+        (encoded, jpeg_in_tiff),
+        (encoded, lambda pixels: encoded(pixels, ".jp2")),
+        (lambda pixels: encoded(pixels, ".jpg", 50), lambda pixels: encoded(pixels, ".jpg", 65)),
+    ],
+)
+def test_any_lossy_codec_or_quality_that_gives_the_class_away_is_refused(http, name, writers):
+    upload(http, name, two_classes(lambda number, seed: writers[number](noise(seed))))
     assert "encoding gives their class away" in refusal(http, name)
 
 

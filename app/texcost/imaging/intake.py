@@ -41,7 +41,7 @@ class ImageProfile(BaseModel):
     coverage: float | None = None
     """The share of the pixels inside the mask. None, as is `jpeg_step`, for an image that 0.1.0 stored."""
     jpeg_step: float | None = None
-    """The mean quantisation step of a JPEG file, and 0 for any other."""
+    """The mean quantisation step of a JPEG file, 1 for another codec that can lose detail, or else 0."""
     band_names: BandNames = ()
     bands_if_flat: int | None = None
     """How many there are if a flat last band, which was taken for opacity, is a saturated band instead."""

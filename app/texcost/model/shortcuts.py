@@ -69,7 +69,7 @@ def _clues(
         _Clue("mask", np.array(masked, float), _SHARE_IF_ARTIFICIAL, _masked_words, mask),
         _Clue("size", sides[:, 0], _SHARE_IF_NATURAL, _range_words("has {} rows"), cut),
         _Clue("size", sides[:, 1], _SHARE_IF_NATURAL, _range_words("has {} columns"), cut),
-        _encoding_clue(examples.files, profiles),
+        *_encoding_clues(examples.files, profiles),
     ]
     if None not in (coverages := [each.coverage for each in profiles]):
         percentages = np.round(100 * np.array(coverages, float))
@@ -78,19 +78,23 @@ def _clues(
     return clues
 
 
-def _encoding_clue(files: Sequence[str], profiles: Sequence[ImageProfile]) -> _Clue:
+def _encoding_clues(files: Sequence[str], profiles: Sequence[ImageProfile]) -> list[_Clue]:
     steps: list[float | None] = [each.jpeg_step for each in profiles]
     if None in steps:
         steps = [file.lower().endswith((".jpg", ".jpeg")) for file in files]
-    # In octaves, since a camera may vary its quality a little with the scene.
-    octaves = np.ceil(np.log2(1 + np.array(steps, float)))
+    exact = np.array(steps, float)
+    octaves = np.ceil(np.log2(1 + exact))
     remedy = "Export every class from its originals, in one format and at one quality."
-    return _Clue("encoding", octaves, _SHARE_IF_ARTIFICIAL, _jpeg_words, remedy)
+    return [
+        _Clue("encoding", octaves, _SHARE_IF_ARTIFICIAL, _jpeg_words, remedy),
+        # A camera may vary its quality a little with the scene.
+        _Clue("encoding", exact, _SHARE_IF_NATURAL, _range_words("has a quantisation step of {}"), remedy),
+    ]
 
 
 def _jpeg_words(octaves: Floats) -> str:
     step = f" (mean quantisation step up to {2 ** octaves.max() - 1:.0f})" if octaves.max() > 1 else ""
-    return f"has {np.count_nonzero(octaves)} of {len(octaves)} files in JPEG{step}"
+    return f"has {np.count_nonzero(octaves)} of {len(octaves)} files in JPEG or another lossy format{step}"
 
 
 def _masked_words(values: Floats) -> str:

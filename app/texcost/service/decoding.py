@@ -7,11 +7,12 @@ from functools import partial
 
 from texcost.errors import InvalidInput
 from texcost.imaging.formats.catalogue import format_of, jpeg_step, naming_damage
+from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.formats.request import Request
 from texcost.imaging.intake import profile
 from texcost.imaging.layout import LabelledFile
 from texcost.imaging.memory import hold_description
-from texcost.imaging.reading import about_the_mask, read_image
+from texcost.imaging.reading import about_the_mask, read_whole
 from texcost.imaging.uploads import Entry, Skipped
 from texcost.service.batch import in_batches
 from texcost.service.core import Service
@@ -62,7 +63,7 @@ def _decode(file: LabelledFile, frame: int | None, secret: bytes, settings: Sett
         if file.mask:
             with about_the_mask():
                 mask, sent_mask, _ = _to_store(file.mask, secret, Request(settings, is_mask=True))
-        image = read_image(data, mask=mask, frame=frame, limits=settings)
+        image = read_whole(data, mask, request := Decoding(settings, frame))
         hold_description(image, settings)
     except InvalidInput as error:
         return Skipped(file.entry.path, str(error))
@@ -76,7 +77,7 @@ def _decode(file: LabelledFile, frame: int | None, secret: bytes, settings: Sett
         mask_blob,
         frame,
         file.entry.path,
-        profile(image, jpeg_step(data)).model_dump_json(),
+        profile(image, jpeg_step(data) or request.found.lossy).model_dump_json(),
     )
     group = file.group or (patient and patient_group(patient))
     stored = StoredImage(*facts, file.label, group, (), file.splits, 0, sent, sent_mask)
