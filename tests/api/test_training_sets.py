@@ -1,17 +1,20 @@
 """Training sets that would give a worse model, or a better report, than they seem to."""
 
 import io
+import json
 from hashlib import sha256
 
 import cv2
 import numpy as np
 import pytest
 import tifffile
+from sqlalchemy import create_engine, select, update
 
 import texcost
 from benchmarks.server import answer, run_job
 from texcost.cli.swatches import swatch_png
 from texcost.errors import InvalidInput
+from texcost.storage.schema import images
 
 QUICK = {"method": "cs-tree", "descriptors": "lbp"}
 DISC = 255 * (np.hypot(*np.mgrid[-16:16, -16:16]) < 10).astype(np.uint8)
@@ -130,6 +133,23 @@ def jpeg_in_tiff(pixels):
 def test_any_lossy_codec_or_quality_that_gives_the_class_away_is_refused(http, name, writers):
     upload(http, name, two_classes(lambda number, seed: writers[number](noise(seed))))
     assert "encoding gives their class away" in refusal(http, name)
+
+
+@pytest.mark.parametrize("shortcut", ["mask", "encoding"])
+def test_shortcuts_are_found_in_images_that_the_first_release_stored(server, http, name, shortcut):
+    qualities = (50, 95) if shortcut == "encoding" else (95, 95)
+    files = two_classes(
+        lambda n, seed: encoded(noise(seed), ".jpg", qualities[n]), suffixes=(f"{name}.jpg",) * 2
+    )
+    upload(http, name, with_masks(files, lambda f: DISC ^ 255 if (shortcut, f[0]) == ("mask", "a") else DISC))
+    old = "rows", "columns", "bands", "depth", "minimum", "maximum", "low", "high"
+    engine = create_engine(server.database_url)
+    with engine.begin() as connection:
+        for row in connection.execute(select(images).where(images.c.file.contains(name))).all():
+            profile = json.dumps({key: json.loads(row.profile)[key] for key in old})
+            connection.execute(update(images).where(images.c.id == row.id).values(profile=profile))
+    engine.dispose()
+    assert f"{shortcut} gives their class away" in refusal(http, name)
 
 
 def test_sizes_and_encodings_that_are_mixed_alike_in_every_class_train(http, name):

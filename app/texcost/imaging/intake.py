@@ -39,7 +39,7 @@ class ImageProfile(BaseModel):
     high: float
     """The maximum but for a few hot pixels."""
     coverage: float | None = None
-    """The share of the pixels inside the mask. None, as is `jpeg_step`, for an image that 0.1.0 stored."""
+    """The share of the pixels inside the mask. It and `jpeg_step` may be None if 0.1.0 stored the image."""
     jpeg_step: float | None = None
     """The mean quantisation step of a JPEG file, 1 for another codec that can lose detail, or else 0."""
     band_names: BandNames = ()

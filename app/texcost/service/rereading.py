@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from texcost.errors import InvalidInput
-from texcost.imaging.formats.catalogue import format_of
+from texcost.imaging.formats.catalogue import format_of, jpeg_step
 from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile, profile
 from texcost.service.core import Service
@@ -31,15 +31,19 @@ def with_readings(service: Service, images: list[StoredImage]) -> list[StoredIma
 
 
 def _tried(service: Service, stored: StoredImage) -> ImageProfile:
-    facts = ImageProfile.model_validate_json(stored.profile)
+    facts, data = ImageProfile.model_validate_json(stored.profile), service.blobs.get(stored.blob)
+    with suppress(ValueError):
+        facts = facts.model_copy(update={"jpeg_step": jpeg_step(data) or None})
     same = facts.model_copy(update={"readings": (1, 2)})
-    if not stored.mask_blob and format_of(service.blobs.get(stored.blob)).name in _NEVER_CORRECTED:
+    if not stored.mask_blob and format_of(data).name in _NEVER_CORRECTED:
         return same
 
     def if_same(_: StoredImage, image: Image) -> ImageProfile | None:
         if image.digest() != stored.digest:
             return None
-        return same.model_copy(update=profile(image).model_dump(include={"band_names", "bands_if_flat"}))
+        return same.model_copy(
+            update=profile(image).model_dump(include={"band_names", "bands_if_flat", "coverage"})
+        )
 
     with suppress(InvalidInput):
         if found := next(with_pixels(service, [replace(stored, profile=same.model_dump_json())], if_same)):
