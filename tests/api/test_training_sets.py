@@ -86,6 +86,15 @@ def test_a_model_trained_on_masks_refuses_an_image_with_none(http, name):
     assert "a/new.png: It has no mask" in reply.json()["detail"]
 
 
+def test_a_rare_class_that_is_always_masked_makes_the_model_need_masks(http, name):
+    files = {f"b/b{n}.png": encoded(noise(n)) for n in range(30)}
+    whole = list(files)[:10]
+    files |= {f"a/a{n}.png": encoded(noise(100 + n)) for n in range(6)}
+    upload(http, name, with_masks(files, lambda file: None if file in whole else DISC))
+    train(http, name, **QUICK)
+    assert http.post(f"/models/{name}/predict", content=encoded(noise(7777))).status_code == 422
+
+
 @pytest.mark.parametrize(("count", "other"), [(3, None), (12, None), (12, WHITE), (12, DISC ^ 255)])
 def test_masks_that_differ_by_class_are_refused(http, name, count, other):
     files = two_classes(lambda _, seed: encoded(noise(seed)), count)

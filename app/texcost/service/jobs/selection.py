@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 from texcost.costs.spec import CostSpec
@@ -22,7 +23,7 @@ from texcost.storage.datasets import StoredImage
 
 _STRAY_SHARE = 0.1
 _MASKED_SHARE = 0.75
-"""Above this share of masked images, a model has seen too few whole ones to judge them."""
+"""Above this share of masked images in a class, a model has seen too few whole ones to find it."""
 _CUT_OUT_COVERAGE = 0.9
 """Transparent or no-data pixels that leave less than this of an image amount to a mask."""
 
@@ -108,11 +109,11 @@ class Selection:
 
     @property
     def largest_coverage(self) -> float | None:
-        """The greatest share of an image that a mask keeps, or None unless most images are masked."""
-        profiles = [each for each, masked in zip(self.profiles.values(), self.masked, strict=True) if masked]
-        if len(profiles) <= _MASKED_SHARE * len(self.images):
+        """The greatest share of an image that a mask keeps, or None unless some class is mostly masked."""
+        sizes, masked = Counter(self.examples.labels), Counter(compress(self.examples.labels, self.masked))
+        if all(count <= _MASKED_SHARE * sizes[label] for label, count in masked.items()):
             return None
-        return max(profile.coverage or 0 for profile in profiles)
+        return max(profile.coverage or 0 for profile in compress(self.profiles.values(), self.masked))
 
     def lacking_masks(self, manifest: Manifest) -> list[bool]:
         return [
