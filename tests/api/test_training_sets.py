@@ -246,7 +246,8 @@ def test_a_new_version_keeps_the_newest_of_the_live_versions_costs(http, name):
     http.delete(f"/cost-matrices/{name}")
     assert costs_after() == (None, {"a": 20}, True)
     upload(http, f"{name}-other", {f"{c}/{n}.png": encoded(noise([ord(c), n])) for c in "xy" for n in (1, 2)})
-    assert f"the costs of {name}@3" in refusal(http, name, dataset=f"{name}-other")
+    detail = refusal(http, name, dataset=f"{name}-other")
+    assert (f"the costs of {name}@3" in detail, '"costs": {}' in detail) == (True, True)
     assert costs_after(costs={}) == (None, {}, False)
 
 

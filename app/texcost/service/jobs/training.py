@@ -209,7 +209,8 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
     if details.costs_from:
         kept = f"the costs {chosen.name}" if chosen.name else "the costs"
         notes.append(f"No costs were given, so it keeps {kept} of {details.costs_from}.")
-        with about(f'With no "costs", it would keep {kept} of {details.costs_from}, which do not fit'):
+        remedy = 'Give "costs", or "costs": {} for 1 a mistake.'
+        with about(f"{remedy} With none, it would keep {kept} of {details.costs_from}, which do not fit"):
             chosen.spec.matrix_for(selection.examples.classes)
     plan = Plan(
         selection.examples,
