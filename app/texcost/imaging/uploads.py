@@ -27,6 +27,7 @@ from typing import IO, Any, BinaryIO, cast
 
 from texcost.errors import InvalidInput, LimitExceeded
 from texcost.imaging.code_pages import decoded_name
+from texcost.imaging.file_part import FilePart
 from texcost.imaging.limits import ImagingLimits
 from texcost.imaging.zips import ZIP_ERRORS, member_name, member_reader
 
@@ -281,39 +282,12 @@ class _Unpacker:
         return self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._spool))
 
     def _window(self, start: int, size: int) -> IO[bytes]:
-        return io.BufferedReader(_Window(self._copies, start, size))
+        return io.BufferedReader(FilePart(self._copies, start, size))
 
     def _slice(self, file: IO[bytes], start: int, size: int) -> bytes:
         with self._lock:
             file.seek(start)
             return file.read(size)
-
-
-class _Window(io.RawIOBase):
-    """A stretch of a file as a file of its own, so that a thousand nested archives need no more handles."""
-
-    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
-        self._file, self._start, self._size, self._position = file, start, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, "an offset lies before the start")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._start + self._position)
-        data = self._file.read(max(0, min(len(buffer), self._size - self._position)))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
 
 
 class _TarStream:

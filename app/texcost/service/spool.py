@@ -9,6 +9,7 @@ from typing import IO, Any, BinaryIO, cast
 
 from anyio import to_thread
 
+from texcost.imaging.file_part import FilePart
 from texcost.storage.room import require_room
 
 UNSPOOLED_BYTES = 1 << 20
@@ -56,22 +57,8 @@ class Spool:
             await to_thread.run_sync(self._cleanup.close)
 
 
-class _Part(io.RawIOBase):
-    """A stretch of the spool as a file of its own. Threads may read different parts at once."""
-
-    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
-        self._file, self._start, self._size, self._position = file, start, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        # A damaged archive gives offsets before the start, which `BytesIO` takes for the start too.
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
+class _Part(FilePart):
+    """Threads may read different parts at once."""
 
     def read(self, size: int | None = -1) -> bytes:
         end = self._size if size is None or size < 0 else min(self._position + size, self._size)
