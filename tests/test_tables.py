@@ -88,7 +88,7 @@ def test_short_tables_full_of_symbols_keep_their_labels(label, encoding):
 @pytest.mark.parametrize(
     ("encoding", "labels"),
     [
-        ("shift_jis", ["良品", "不良品", "キズ", "錆", "A級", "正常", "割れ", "ｷｽﾞ ｻﾋﾞ"]),
+        ("shift_jis", ["良品", "不良", "不良品", "キズ", "錆", "A級", "正常", "割れ", "ｷｽﾞ ｻﾋﾞ"]),
         ("gbk", ["好", "合格", "裂纹", "白", "A级", "劃痕"]),
         ("big5", ["良品", "裂紋"]),
         ("euc_kr", ["양품", "불량"]),

@@ -19,7 +19,8 @@ _MISSING = re.compile(
 )
 _ACCENTED = "À-ÖØ-öø-ÿŠšŒœŽžŸ"
 _GARBLED = re.compile(
-    rf"""[ƒ‚†‡ˆ‹›˜¨¸¯¦¬¶] | [ÂÃ][\xa0-\xbf] | [A-Za-z][¥³¹¾¿•™][a-z{_ACCENTED}]  # Signs that no word holds
+    rf"""[ƒ‚†‡ˆ‹›˜¨¸¯¦¬¶] | [ÂÃ][\xa0-\xbf] | [—–•][À-Þ](?![A-Za-z])
+    | [A-Za-z][¥³¹¾¿•™][a-z{_ACCENTED}]  # Signs that no word holds
     | (?<![A-Za-z{_ACCENTED}]) (?=[^\0-\x7f]{{0,3}}[{_ACCENTED}×]) [^\0-\x7f]{{2,}}+ (?![A-Za-z]{{2}})
     | [{_ACCENTED}]{{4}}  # Accents with no plain letters among them
     | [a-z][ŠŒŽŸ] | (?<![A-Za-z])[ŠŽ][^a-z\s]  # Capitals out of place""",  # noqa: RUF001

@@ -104,6 +104,14 @@ def test_masks_that_differ_by_class_are_refused(http, name, count, other):
     assert "mask gives their class away" in reply.json()["detail"]
 
 
+def test_a_mask_that_is_painted_into_one_class_is_refused_but_a_dark_class_is_not(http, name):
+    upload(http, name, two_classes(lambda n, seed: encoded(noise(seed) & (DISC, WHITE)[n])))
+    assert "'a' has blacked-out corners in 12 of 12" in refusal(http, name)
+    specks = two_classes(lambda n, seed: encoded(noise(seed) * (noise(seed) > (250, 0)[n])))
+    upload(http, f"{name}-specks", specks)
+    assert train(http, f"{name}-specks", **QUICK)["accuracy"] == 1
+
+
 def test_a_size_that_gives_the_class_away_is_refused_until_a_crop_removes_it(http, name):
     upload(http, name, two_classes(lambda number, seed: encoded(noise(seed, (16 + 32 * number,) * 2)), 30))
     assert '"crop": 16' in refusal(http, name)

@@ -79,6 +79,15 @@ class Image:
         """The share of the pixels that count."""
         return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
+    @property
+    def framed(self) -> bool:
+        """Black in all four corners, and hardly anywhere in the middle."""
+        pixels, (rows, columns) = self.pixels, self.pixels.shape[:2]
+        if self.mask is not None or np.count_nonzero(pixels[:: max(1, rows - 1), :: max(1, columns - 1)]):
+            return False
+        middle = pixels[3 * rows // 8 : 5 * rows // 8, 3 * columns // 8 : 5 * columns // 8]
+        return bool(np.count_nonzero(middle) > 0.95 * middle.size)
+
     def crop(self, window: Window) -> "Image":
         mask = None if self.mask is None else self.mask[window.slices]
         return self.changed(self.pixels[window.slices], mask, lambda image: image.crop(window))

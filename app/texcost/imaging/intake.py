@@ -39,9 +39,11 @@ class ImageProfile(BaseModel):
     high: float
     """The maximum but for a few hot pixels."""
     coverage: float | None = None
-    """The share of the pixels inside the mask. It and `jpeg_step` may be None if 0.1.0 stored the image."""
+    """The share of the pixels inside the mask. This and the next two may be None if 0.1.0 stored it."""
     jpeg_step: float | None = None
     """The mean quantisation step of a JPEG file, 1 for another codec that can lose detail, or else 0."""
+    framed: bool | None = None
+    """Whether its corners were blacked out, as by a mask that is painted into the pixels."""
     band_names: BandNames = ()
     bands_if_flat: int | None = None
     """How many there are if a flat last band, which was taken for opacity, is a saturated band instead."""
@@ -74,6 +76,7 @@ def profile(image: Image, jpeg_step: float = 0) -> ImageProfile:
         high=float(tails[-1 - strays]),
         coverage=image.coverage,
         jpeg_step=jpeg_step,
+        framed=image.framed,
         band_names=image.band_names,
         bands_if_flat=image.flat_band.bands if image.flat_band else None,
         readings=(2,) if image.first_reading else (1, 2),

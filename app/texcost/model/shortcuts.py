@@ -75,6 +75,8 @@ def _clues(
         percentages = np.round(100 * np.array(coverages, float))
         words = _range_words("has masks that keep {}% of an image")
         clues.append(_Clue("mask", percentages, _SHARE_IF_NATURAL, words, mask))
+    if None not in (framed := [each.framed for each in profiles]):
+        clues.append(_Clue("mask", np.array(framed, float), _SHARE_IF_NATURAL, _framed_words, mask))
     return clues
 
 
@@ -99,6 +101,10 @@ def _jpeg_words(octaves: Floats) -> str:
 
 def _masked_words(values: Floats) -> str:
     return f"has masks on {np.count_nonzero(values)} of {len(values)} images"
+
+
+def _framed_words(values: Floats) -> str:
+    return f"has blacked-out corners in {np.count_nonzero(values)} of {len(values)} images"
 
 
 def _range_words(template: str) -> Callable[[Floats], str]:
