@@ -156,6 +156,20 @@ def decide(page, http, name, tmp_path):
         )
         np.testing.assert_allclose([sum(terms), total], prediction["expected_cost"], rtol=0.01, atol=0.004)
     shows_picture(page, ".decision")
+    a_mask_is_for_one_image(page, tmp_path)
+
+
+def a_mask_is_for_one_image(page, tmp_path):
+    mask = np.zeros_like(pixels("worn", 0))
+    mask[8:] = 255
+    write(tmp_path, {"mask.png": cv2.imencode(".png", mask)[1].tobytes(), "b.png": swatch_png("worn", 101)})
+    with page.expect_response(re.compile("/predict")) as masked:
+        page.get_by_label("Mask").set_input_files(tmp_path / "mask.png")
+    assert masked.value.json()["predictions"][0]["mask_sha256"]
+    with page.expect_response(re.compile("/predict")) as following:
+        drop(page, tmp_path / "b.png")
+    assert following.value.json()["predictions"][0]["mask_sha256"] is None
+    shows_picture(page, ".decision")
 
 
 def make_a_map(page, name, tmp_path):

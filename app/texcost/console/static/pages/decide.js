@@ -77,7 +77,8 @@ export async function decidePage({ query }) {
     numberInput(null, { placeholder: "The only one" }),
   ];
   const costs = costsField(stored, query.costs, "The model's own");
-  const [results, fault, mask] = [h("div.sections"), h("div"), maskField()];
+  const [results, fault, mask] = [h("div.sections"), h("div"), maskField("after you drop one image")];
+  mask.control.disabled = true;
   let files = [];
   const ask = () => {
     // An answer for another image or model must not stay in view beside an error.
@@ -93,6 +94,8 @@ export async function decidePage({ query }) {
     if (given.length > MOST_IMAGES)
       throw new Error(`This page takes ${MOST_IMAGES} images at a time. The API takes more.`);
     files = given;
+    // The last image's mask would fit any other of its size.
+    Object.assign(mask.control, { value: "", disabled: files.length > 1 });
     return decide();
   };
   const fields = [

@@ -25,7 +25,7 @@ export async function mapPage({ query, signal }) {
   const [tile, stride, frame] = ["As in training", "One tile", "The only one"].map((placeholder) =>
     numberInput(null, { placeholder }),
   );
-  const [status, mask] = [h("div"), maskField()];
+  const [status, mask] = [h("div"), maskField("before you drop the image")];
   async function receive(files) {
     const bar = h("progress", { "aria-label": "Upload" });
     fill(status, bar);

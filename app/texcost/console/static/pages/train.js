@@ -99,7 +99,7 @@ export async function trainPage({ query }) {
     h(
       "div.fields",
       null,
-      field("Colour", colour, "With auto, a mix of gray and colour is made gray."),
+      field("Colour", colour, "With auto, a few gray images are left out, and more make the model gray."),
       field("Crop", crop, "Read only a central square of this many pixels."),
       field("Seed", seed),
     ),

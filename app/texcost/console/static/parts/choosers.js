@@ -38,10 +38,10 @@ export function modelSelect(models, chosen) {
   return select(choices, chosen ?? reference(models.find(({ live }) => live)));
 }
 
-export function maskField() {
+export function maskField(when) {
   const control = h("input", { type: "file" });
-  const help = "White where pixels count, for one image. A model that was trained on masks needs it.";
-  return { chosen: () => control.files[0], element: field("Mask", control, help) };
+  const help = `White where pixels count. Choose it ${when}. A model that was trained on masks needs it.`;
+  return { control, chosen: () => control.files[0], element: field("Mask", control, help) };
 }
 
 /** A field for stored costs that says the chosen ones in words. `none` names the empty choice. */
