@@ -122,3 +122,14 @@ def test_files_with_a_scale_do_not_mix_with_copies_that_lack_it():
     counts = noise(20, 28, top=30_000, dtype=np.uint16)
     with pytest.raises(InvalidInput, match="One model cannot take both"):
         intake_of(geotiff(counts), geotiff(counts, scale=[2.75e-5], offset=[-0.2]))
+
+
+@pytest.mark.parametrize("repeated", [("DAPI", "DAPI"), ("CD4+", "CD4-")])
+def test_a_name_that_repeats_does_not_hide_a_swap(repeated):
+    names = ["CD3", repeated[0], "CD8", repeated[1], "Ki67"]
+    intake = intake_of(ome(BANDS, names))
+    np.testing.assert_array_equal(intake.conform(read_image(ome(BANDS, names))).pixels, BANDS)
+    with pytest.raises(InvalidInput, match=r"names its bands cd8, .* in that order"):
+        intake.conform(read_image(ome(BANDS[:, :, SWAP], [names[band] for band in SWAP])))
+    sources = [[f"well{well}w{band // 2}.tif" for band in range(5)] for well in range(3)]
+    assert intake_of(*(imagej(BANDS, each) for each in sources)).band_names == ()

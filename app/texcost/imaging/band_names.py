@@ -17,7 +17,7 @@ def band_names(labels: Sequence[str]) -> BandNames:
         re.findall(r"[^\W_]+", re.sub(r"(?<!\d)0+(?=\d)", "", label[:200].casefold())) for label in labels
     ]
     named = [each for each in words if each]
-    if len({*map(tuple, named)}) < max(2, len(named)):
+    if len({*map(tuple, named)}) < 2:
         return ()
     spare = min(map(len, named)) - 1
     start = min(spare, _shared_start(named))
@@ -51,7 +51,7 @@ def listed(names: BandNames) -> str:
 def usual_names(files: Mapping[str, BandNames]) -> BandNames:
     """The names that a set of files agrees on."""
     counts = Counter(filter(None, files.values()))
-    uses = Counter(name for names in files.values() for name in names if name)
+    uses = Counter(name for names in files.values() for name in {*names} if name)
     if len(counts) > 2 and max(uses.values()) == 1:
         # No name is in two files, so they name the files that the bands came from.
         return ()
@@ -72,9 +72,9 @@ def check_names(files: Mapping[str, BandNames], wanted: BandNames, whose: str) -
 
 def in_order(names: BandNames, wanted: BandNames) -> list[int]:
     """Where each of a model's bands lies in an image whose names `differ`."""
-    if sorted(names) != sorted(wanted) or names.count("") > 1:
+    if sorted(names) != sorted(wanted) or len({*names}) < len(names):
         raise InvalidInput(
             f"The image names its bands {listed(names)}, but the model was trained on {listed(wanted)}. "
-            "Send those bands, or if only the names differ, rename them or leave them unnamed."
+            "Send those bands in that order, or if only the names differ, rename them or leave them unnamed."
         )
     return [names.index(name) for name in wanted]
