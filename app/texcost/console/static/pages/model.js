@@ -118,7 +118,7 @@ function recordCard(model) {
         action(
           "Delete the model",
           remove,
-          `Delete every version of ${model.name}? Its callers will get errors.`,
+          `Delete every version of ${model.name}? Its trainings and maps go too, and its callers will get errors.`,
         ),
       ),
   );
