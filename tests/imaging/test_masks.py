@@ -155,3 +155,11 @@ def test_a_segmentation_is_held_to_the_limits():
     limits = ImagingLimits(max_pixels=DISC.size)
     with pytest.raises(LimitExceeded, match="4 segments on this slice"):
         read_image(slice_at(0, PIXELS), mask=segmentation(REGIONS, [0] * 4), limits=limits)
+
+
+@pytest.mark.parametrize("labels", [(0, 1, 255), (0, 1, 20, 23)])
+@pytest.mark.parametrize("encode", [imagecodecs.jpeg2k_encode, imagecodecs.jpegxl_encode])
+def test_a_label_that_may_be_ripple_is_never_dropped(labels, encode):
+    mask = np.repeat(np.array(labels, np.uint8), 12 * 48 // len(labels) * 4).reshape(48, 48)
+    with pytest.raises(InvalidInput, match="1 may be a label"):
+        read_image(imagecodecs.png_encode(mask), mask=encode(mask))

@@ -18,6 +18,7 @@ MaskRule = Callable[[Image], Bools]
 
 _RIPPLE = 1 / 16
 """Lossy compression leaves levels this close to a mask's two, as a share of the higher."""
+_MOST_LABELS = 32
 
 
 def mask_rule(parts: Iterable[Image], request: Decoding) -> MaskRule:
@@ -61,6 +62,11 @@ def mask_rule(parts: Iterable[Image], request: Decoding) -> MaskRule:
     if found.lossy:
         request.corrects()
     cut = max(levels) / 2 if found.lossy and _rippled(levels) else 0
+    if cut and found.often_lossless and _may_be_labels(levels):
+        raise InvalidInput(
+            f"Its value {min(levels - {0}):g} may be a label, or a trace of lossy compression beside "
+            f"{max(levels):g}. Save it as PNG."
+        )
     if found.lossy and levels == {0} and request.piecewise:
         # The sample has missed the region, whose level is taken to be white.
         cut = 255 / 2
@@ -99,6 +105,12 @@ def _rippled(levels: set[float]) -> bool:
     """Codecs that can lose detail need not, and then a mask's lower labels are as good as its highest."""
     top = max(levels)
     return any(0 < min(level, top - level) <= _RIPPLE * top for level in levels)
+
+
+def _may_be_labels(levels: set[float]) -> bool:
+    """Few levels, with no ripple under the highest."""
+    top = max(levels)
+    return len(levels) <= _MOST_LABELS and not any(0 < top - level <= _RIPPLE * top for level in levels)
 
 
 def _background(palette: NDArray[Any], used: list[int]) -> list[int]:

@@ -42,6 +42,8 @@ class Findings:
     placement: Callable[[], Placement] | None = None
     lossy: bool = False
     """Whether the codec is one that can lose detail."""
+    often_lossless: bool = False
+    """Whether that codec is as often used without loss, and its file does not say which."""
     palette: NDArray[Any] | None = None
     """(entries, 3), where a mask's pixels are indices into it."""
 

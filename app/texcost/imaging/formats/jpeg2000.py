@@ -33,7 +33,7 @@ def decode(data: bytes, request: Decoding) -> Image:
 def decode_samples(data: bytes, request: Decoding) -> NDArray[Any]:
     # OpenJPEG decodes every depth into 32-bit integers, and keeps a record of each code block.
     request.check_size(*declared_shape(data), 4, copies=1.5 + 256 / _block_area(data))
-    request.found.lossy = True
+    request.found.lossy = request.found.often_lossless = True
     return imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1)
 
 

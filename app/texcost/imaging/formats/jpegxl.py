@@ -40,7 +40,7 @@ def decode(data: bytes, request: Decoding) -> Image:
     rows, columns = bits.size()
     request.check_size(rows, columns, *_form(bits))
     request.choose_frame(1)
-    request.found.lossy = True
+    request.found.lossy = request.found.often_lossless = True
     pixels = imagecodecs.jpegxl_decode(data, numthreads=1)
     if pixels.ndim == 3 and sorted(pixels.shape[:2]) != sorted((rows, columns)):
         return Image(pixels.transpose(1, 2, 0))

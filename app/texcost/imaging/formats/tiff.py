@@ -78,6 +78,7 @@ class Picture:
         self.pixel_bytes = math.prod(form)
         self._ycbcr = self._planes[0].holds_ycbcr()
         request.found.lossy = page.compression in MAY_LOSE_DETAIL
+        request.found.often_lossless = page.compression not in JPEG
 
     def sample(self, pixels: int) -> Iterator[Window]:
         """Blocks from all over the image, always the same, until they cover it or hold that many pixels."""
