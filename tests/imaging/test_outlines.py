@@ -185,3 +185,12 @@ def test_numbered_tiles_are_no_classes_and_a_legend_is_no_label_table():
     result = laid_out(texts=files, parts={"legend.csv": "value,label\n1,land\n2,water"})
     assert each(result, "label") == [None, None]
     assert "legend" in reasons(result)["legend.csv"]
+
+
+@pytest.mark.parametrize("place", ["{}_mask.png", "masks/{}.png"])
+def test_a_class_whose_masks_are_all_blank_is_kept(place):
+    drawn = {place.format(path[:-4]): outline(0) if "good" in path else outline() for path in PHOTOS}
+    result = laid_out(texts=PHOTOS | drawn)
+    assert labels(result) == CLASSES
+    assert each(result, "mask") == [None] * 3
+    assert reasons(result).keys() == drawn.keys()

@@ -70,6 +70,7 @@ class _Pictures:
     """By image, where every image has a mask of its own name."""
     spare_masks: list[Annotation]
     outlines: list[Annotation]
+    search: Outlines
 
 
 def lay_out(
@@ -102,9 +103,13 @@ def lay_out(
     listed = merge_rows([*suites.rows, *labelling.table_rows(skipped)])
     matches = match_rows(listed, paths)
     rows = {path: row for row, path in matches if path}
-    masks = pictures.masks | _masks_of_rows(matches, pictures)
     empty = unmarked_images(annotations, paths) if options.background else set()
     labels = labelling.labels(rows, listed, contents.unread, empty)
+    if (unmarked := _class_with_blank_masks(pictures, labels)) is not None:
+        reason = f"It outlines a finding, as every mask of the class {unmarked!r} is blank. It was not used."
+        skipped += [SetAside(mask.path, reason) for mask in pictures.masks.values()]
+        pictures = replace(pictures, masks={})
+    masks = pictures.masks | _masks_of_rows(matches, pictures)
 
     files, notes = [], labelling.notes
     for entry in pictures.images:
@@ -214,7 +219,16 @@ def _sort_pictures(
     masks = {image: mask for mask, image in found.items() if image and is_complete}
     used, not_images = set(masks.values()), by_path.keys() - {entry.path for entry in images}
     spare = [search.annotation(mask, not_images) for mask in found if mask not in used]
-    return _Pictures(images, named, masks, spare, outlines)
+    return _Pictures(images, named, masks, spare, outlines, search)
+
+
+def _class_with_blank_masks(pictures: _Pictures, labels: dict[str, str]) -> str | None:
+    """Under such masks, nothing would be left of the class in which there is nothing to find."""
+    by_class = defaultdict(list)
+    for image, mask in pictures.masks.items():
+        if image.path in labels:
+            by_class[labels[image.path]].append(mask.path)
+    return next((name for name, masks in by_class.items() if all(map(pictures.search.is_blank, masks))), None)
 
 
 def _beside(folder: str, path: str) -> str:

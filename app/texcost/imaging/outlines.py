@@ -94,9 +94,11 @@ class Outlines:
     def annotation(self, entry: Entry, outlines: Collection[str]) -> Annotation:
         return Annotation(entry, OUTLINE, partial(self._marks, entry.path, outlines))
 
+    def is_blank(self, path: str) -> bool:
+        return bool((look := self._look(path)) and look.is_blank)
+
     def _marks(self, path: str, outlines: Collection[str]) -> Marks:
-        look = self._look(path)
-        has_regions = not (look and look.is_blank)
+        has_regions = not self.is_blank(path)
         images = self._namesakes(path, lambda other: other not in outlines)
         return dict.fromkeys(images, has_regions) if has_regions or len(images) == 1 else {}
 
@@ -260,9 +262,10 @@ def _words(text: str) -> Words:
 def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:
     try:
         Request(limits).check_bytes(entry.size)
-        pixels = np.atleast_3d(read_image(entry.read(), frame=0, limits=limits).pixels)
+        image = read_image(entry.read(), frame=0, limits=limits)
     except InvalidInput:
         return None
+    pixels = np.atleast_3d(image.pixels)
     rows, columns = (max(1, side // _SAMPLED_LINES) for side in pixels.shape[:2])
     # Irrational weights give each colour a number of its own.
     colours = pixels[::rows, ::columns].astype(np.float64) @ np.pi ** np.arange(pixels.shape[2])
@@ -277,7 +280,7 @@ def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:
         pixels.shape[:2],
         bool(is_flat or _has_two_soft_levels(lines)),
         len(counts) <= _FEW_VALUES,
-        not pixels.any(),
+        image.mask is None and not pixels.any(),  # A region may be black on a transparent layer.
     )
 
 
