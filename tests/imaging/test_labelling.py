@@ -175,3 +175,15 @@ def test_a_table_alone_relabels_only_from_a_column_that_holds_classes():
 
 def test_a_list_of_classes_in_a_numbered_folder_is_no_outex_suite():
     assert each(laid_out("2024/a/1.png", {"2024/classes.txt": "pit\ncrack"}), "label") == ["a"]
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"train.csv": "image,target\na,x\nb,y", "test.csv": "image,patient_id,body_part\nc,p1,arm"},
+        {"facts.csv": "image,body_part\na,arm\nb,leg", "truth.csv": "image,x,y,z\na,1,0,0\nb,0,1,0"},
+    ],
+)
+def test_a_table_of_other_facts_beside_the_one_with_the_labels(tables):
+    result = laid_out("scans/a.jpg scans/b.jpg scans/c.jpg", tables)
+    assert each(result, "label") == ["x", "y", None]

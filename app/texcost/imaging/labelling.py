@@ -46,14 +46,16 @@ class Labelling:
             table for entry, table in self.tables.items() if not is_output(entry) or self._is_chosen(table)
         ]
         stated = [row for table in plain for row in table.rows if row.label]
-        rows = []
-        for entry, table in self.tables.items():
+        rows, found = [], list(stated)
+        # A table of other facts is judged once the labels of the rest are known.
+        for entry, table in sorted(self.tables.items(), key=lambda item: not item[1].likely):
             if is_output(entry) and not self._is_chosen(table):
                 self._check_output(entry, table, stated)
                 skipped.append(SetAside(entry.path, OUTPUT_REASON))
                 continue
             if table.candidates or table.is_label_column_empty:
-                table = self._with_labels(entry, table, stated)
+                table = self._with_labels(entry, table, stated if table.likely else found)
+                found += [row for row in table.rows if row.label]
             if table.says_nothing:
                 skipped.append(SetAside(entry.path, "It names images, but none of its columns was needed."))
                 continue
@@ -216,6 +218,7 @@ class Labelling:
         if self.options.states_labels or (self.paths and stated and not named):
             return table
         rivals = {self._rivals[path] for path in named.values() if path in self._rivals}
+        only_wraps = len(rivals) < 2 and rivals.isdisjoint(self.classes)
         agrees = any(self._agrees(cells, named) for cells in table.candidates.values())
         cells = table.candidates.get(table.likely or "", [])
         keys = set(map(label_key, cells))
@@ -224,7 +227,7 @@ class Labelling:
         elif agrees:
             is_meant = not keys.isdisjoint(rivals)
         else:
-            is_meant = not table.has_header or (len(rivals) < 2 and rivals.isdisjoint(self.classes))
+            is_meant = not table.has_header or only_wraps
         if table.likely and is_meant:
             self.notes.append(f"The labels are from {entry.path}: {table.likely:.200}.")
             labels = [clean_label(text) if text else None for text in cells]
@@ -234,7 +237,7 @@ class Labelling:
         adds_other_facts = not table.says_nothing and (
             not table.candidates or (self.classes and not self.paths)
         )
-        if agrees or (not rivals and (stated or adds_other_facts)):
+        if agrees or (stated and only_wraps) or (not rivals and adds_other_facts):
             return table
         cause = "no one column is headed label"
         if table.is_label_column_empty:
