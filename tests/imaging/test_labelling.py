@@ -187,3 +187,13 @@ def test_a_list_of_classes_in_a_numbered_folder_is_no_outex_suite():
 def test_a_table_of_other_facts_beside_the_one_with_the_labels(tables):
     result = laid_out("scans/a.jpg scans/b.jpg scans/c.jpg", tables)
     assert each(result, "label") == ["x", "y", None]
+
+
+def test_a_table_sent_alone_is_not_passed_over_for_the_stored_classes():
+    parts = {"facts.csv": "lesion_id,image_id,dx\nL1,a,nv\nL2,b,mel"}
+    with pytest.raises(InvalidInput, match="label_column"):
+        laid_out(parts=parts, stored=["scans"])
+    rows = laid_out(parts=parts, stored=["left", "right"], group_column="lesion_id").rows
+    assert [(row.label, row.group) for row in rows] == [(None, "L1"), (None, "L2")]
+    one_hot = laid_out(parts={"truth.csv": "image,nv,mel\na,1,0\nb,0,1"}, stored=["scans"])
+    assert [row.label for row in one_hot.rows] == ["nv", "mel"]

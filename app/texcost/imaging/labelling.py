@@ -223,7 +223,9 @@ class Labelling:
         cells = table.candidates.get(table.likely or "", [])
         keys = set(map(label_key, cells))
         if not self.paths:
-            is_meant = not self.classes or not keys.isdisjoint(self.classes)
+            # No option can name one-hot columns, and a single class is often only a folder's name.
+            is_one_hot = table.likely not in table.headings
+            is_meant = len(self.classes) < (2 if is_one_hot else 1) or not keys.isdisjoint(self.classes)
         elif agrees:
             is_meant = not keys.isdisjoint(rivals)
         else:
@@ -235,7 +237,8 @@ class Labelling:
             unused = [each for each in table.unused_headings if each not in table.likely.split(", ")]
             return replace(table, rows=rows, unused_headings=unused)
         adds_other_facts = not table.says_nothing and (
-            not table.candidates or (self.classes and not self.paths)
+            not table.candidates
+            or (self.classes and not self.paths and (not table.likely or self.options.group_column))
         )
         if agrees or (stated and only_wraps) or (not rivals and adds_other_facts):
             return table
