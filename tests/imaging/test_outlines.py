@@ -194,3 +194,15 @@ def test_a_class_whose_masks_are_all_blank_is_kept(place):
     assert labels(result) == CLASSES
     assert each(result, "mask") == [None] * 3
     assert reasons(result).keys() == drawn.keys()
+
+
+@pytest.mark.parametrize("options", [{}, {"background": "good"}])
+def test_numbered_items_with_and_without_defects_are_not_classes(options):
+    files = {}
+    for seed, stem in enumerate(["kos01/a", "kos01/b", "kos02/a", "kos02/b"]):
+        files |= {f"{stem}.png": photo(seed), f"{stem}_label.png": outline(6 * (seed % 2))}
+    with pytest.raises(InvalidInput, match="label_level=1"):
+        laid_out(texts=files, **options)
+    grouped = laid_out(texts=files, background="good", group_pattern=r"kos\d+")
+    assert each(grouped, "label") == ["good", None, "good", None]
+    assert set(each(laid_out(texts=files, label_level=1), "label")) == {"kos01", "kos02"}

@@ -1,13 +1,14 @@
 """Decides where each image's label comes from: a table, an option or a folder. Doubt is a refusal."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from texcost.errors import InvalidInput
-from texcost.imaging.annotations import OUTLINE, Annotation
+from texcost.imaging.annotations import OUTLINE, Annotation, unmarked_images
 from texcost.imaging.folders import Folder, class_folders, folder_at, is_source
 from texcost.imaging.label_table import LabelRow, LabelTable, Side
 from texcost.imaging.layout_options import LayoutOptions, captures
@@ -129,9 +130,10 @@ class Labelling:
         names = {folder.name for folder in folders.values() if not is_missing(folder.name)}
         if not names or not self.classes.isdisjoint(map(label_key, names)):
             return folders
-        if all(map(is_source, names)):
-            if self.annotations or self.has_masks or self.tables:
-                return {}
+        are_sources = all(map(is_source, names))
+        if are_sources and (self.annotations or self.has_masks or self.tables):
+            return {}
+        if are_sources or self._are_inspected_items(folders, names):
             return InvalidInput(
                 f"Folders such as {min(names)!r} seem to say where images came from, not what they show. "
                 f"If they are the classes, send label_level={next(iter(folders.values())).level}. If not, "
@@ -169,6 +171,14 @@ class Labelling:
                 return {}
             levels[path] = len(names) - names[::-1].index(group)
         return levels
+
+    def _are_inspected_items(self, folders: Mapping[str, Folder], names: set[str]) -> bool:
+        """Whether the folders differ only by a number, and most hold both marked and unmarked images."""
+        if not self.annotations or len(names) < 2 or len({re.sub(r"\d+", "", name) for name in names}) > 1:
+            return False
+        empty = unmarked_images(self.annotations, self.paths)
+        kinds = {(folder.name, path in empty) for path, folder in folders.items()}
+        return 2 * sum({(name, True), (name, False)} <= kinds for name in names) > len(names)
 
     def _only_wraps(self, folders: Mapping[str, Folder]) -> bool:
         """Whether the one folder round annotated images is the set's name. `crack/a.png` is of a class."""
