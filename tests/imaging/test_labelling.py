@@ -197,3 +197,8 @@ def test_a_table_sent_alone_is_not_passed_over_for_the_stored_classes():
     assert [(row.label, row.group) for row in rows] == [(None, "L1"), (None, "L2")]
     one_hot = laid_out(parts={"truth.csv": "image,nv,mel\na,1,0\nb,0,1"}, stored=["scans"])
     assert [row.label for row in one_hot.rows] == ["nv", "mel"]
+
+
+def test_a_table_in_a_folder_of_its_own_names_the_images_round_it():
+    tables = {f"{side}/notes/labels.csv": f"file,label\n1.png,{label}" for side, label in ("ax", "by")}
+    assert each(laid_out("a/1.png b/1.png", tables), "label") == ["x", "y"]

@@ -235,14 +235,20 @@ def _beside(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
 
 
+def _under(folder: str, paths: Sequence[str]) -> list[str]:
+    return [path.removeprefix(f"{folder}/") for path in paths if folder and path.startswith(f"{folder}/")]
+
+
 def _placed(entry: Entry, table: LabelTable, paths: Sequence[str]) -> LabelTable:
     """With its paths taken from the table's folder, so that `train/` and `test/` may reuse names."""
     folder, side = posixpath.dirname(entry.path), side_of(entry)
-    nearby = [path.removeprefix(f"{folder}/") for path in paths if folder and path.startswith(f"{folder}/")]
+    # A table in a folder of its own, such as `Train/Label`, speaks of the images round that.
+    home = folder if _under(folder, paths) else posixpath.dirname(folder)
+    nearby = _under(home, paths)
     rows = []
     for row, path in match_rows(table.rows, [] if is_output(entry) else nearby):
-        if path or (nearby and "/" not in row.file):
-            row = replace(row, file=f"{folder}/{path or row.file}")
+        if path or (home == folder and nearby and "/" not in row.file):
+            row = replace(row, file=f"{home}/{path or row.file}")
         if row.mask:
             row = replace(row, mask=_beside(folder, row.mask))
         rows.append(replace(row, splits={DEFAULT_SPLIT: side}) if side and not row.splits else row)
