@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.server import answer, run_job
 from tests.api.test_datasets import images, png, upload, zipped
+from tests.imaging.generated_uploads import outline, photo
 
 
 def send(http, name, files, **options):
@@ -183,3 +184,13 @@ def test_one_id_in_every_file_still_leaves_images_to_hold_out(http, name):
     send(http, name, {f"{'ab'[n % 2]}/{n}.dcm": dicom(n, "12345") for n in range(12)})
     request = {"dataset": name, "method": "cs-tree", "descriptors": ["lbp"]}
     assert run_job(http, f"/models/{name}/train", request)["accuracy"] is not None
+
+
+def test_outlines_sent_after_their_images_are_set_aside(http, name):
+    send(
+        http, name, {"crack/a.jpg": photo(1, format="JPEG"), "good/b.png": photo(2), "good/c.png": outline(3)}
+    )
+    drawn = {"crack/a.png": outline(), "good/b_2.png": outline(0)}
+    reply = send(http, name, drawn | {"good/c_2.png": outline(4), "good/b_3.png": photo(3)})
+    assert files_of(reply["skipped"]) == list(drawn)
+    assert reply["classes"] == {"crack": 1, "good": 4}

@@ -91,6 +91,10 @@ class Outlines:
                     )
         return [self.annotation(self._entries[path], found) for path in sorted(found)]
 
+    def beside_their_images(self, settled: Collection[str]) -> Iterator[str]:
+        for folder, paths in self._folders.items():
+            yield from self._beside_their_images(folder, [path for path in paths if path not in settled])
+
     def annotation(self, entry: Entry, outlines: Collection[str]) -> Annotation:
         return Annotation(entry, OUTLINE, partial(self._marks, entry.path, outlines))
 
@@ -229,6 +233,11 @@ class Outlines:
                 yield path
             elif (misses := misses + 1) >= _PROBES and not found:
                 return
+
+
+def looks_drawn(entry: Entry, limits: ImagingLimits) -> bool:
+    look = _look_at(entry, limits)
+    return bool(look and (look.is_flat or look.has_few_values))
 
 
 def _mirrors(folder: str, home: str) -> bool:

@@ -18,6 +18,7 @@ from texcost.service.core import Service
 from texcost.service.datasets import summarise
 from texcost.service.decoding import Decoded, decoded_ahead
 from texcost.service.keys import Caller
+from texcost.service.late_outlines import without_late_outlines
 from texcost.service.merging import Claim, correct, merge, without_replaced
 from texcost.service.patients import is_patient_group
 from texcost.service.replies import ImageName, Ingested, LabelConflict
@@ -56,9 +57,13 @@ def ingest(
     with unpack(uploads, settings, settings.spool) as unpacked:
         stated = read_batch(unpacked)
         layout = stated or _lay_out(service, name, unpacked, options)
-        run = _Run(service, name, options, caller, layout)
-        with service.database.read() as connection:
+        dataset_id = None
+        with service.database.read() as connection, suppress(NotFound):
             secret = datasets.secret(connection)
+            dataset_id = datasets.find(connection, name).id
+        if dataset_id is not None:
+            layout = service.memory.run(partial(without_late_outlines, service, dataset_id, layout))
+        run = _Run(service, name, options, caller, layout)
         for results in decoded_ahead(layout.files, options.frame, secret, service):
             run.skipped += [result for result in results if isinstance(result, Skipped)]
             if decoded := [result for result in results if isinstance(result, Decoded)]:
