@@ -1,5 +1,6 @@
 """The application factory."""
 
+import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -53,6 +54,8 @@ def create_app(service: Service) -> FastAPI:
 
     def get_ready() -> None:
         compile_kernels(service)
+        # What is loaded by now stays. Searching it for cycles took a seventh of an upload's time.
+        gc.freeze()
         context.ready.set()
 
     @asynccontextmanager

@@ -25,7 +25,10 @@ def normalised(image: Image) -> Image:
         pixels = np.where(mask if pixels.ndim == 2 else mask[:, :, None], pixels, pixels.dtype.type(0))
     if pixels.ndim == 3 and (pixels.shape[2] == 1 or (pixels.shape[2] == 3 and _is_gray(pixels))):
         pixels = pixels[:, :, 0]
-    return image.changed(np.ascontiguousarray(pixels), mask, normalised)
+    pixels = np.ascontiguousarray(pixels)
+    if pixels is image.pixels and mask is image.mask and image.first_reading is None:
+        return image
+    return image.changed(pixels, mask, normalised)
 
 
 def checked_mask(mask: Bools | None, cause_of_empty: str) -> Bools | None:

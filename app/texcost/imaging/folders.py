@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from texcost.errors import InvalidInput
 from texcost.imaging.label_table import SIDES, Side
@@ -77,7 +78,8 @@ def class_folders(
 
     `other_levels` are, by path, those that hold its split or its group. `classes` are the stored ones' keys.
     """
-    trails = {path: _trail(path, other_levels.get(path, ())) for path in paths}
+    trail_of = cache(_trail)
+    trails = {path: trail_of(_folders(path), frozenset(other_levels.get(path, ()))) for path in paths}
     depth = _class_depth(set(trails.values()), classes)
     found = {}
     for path, trail in trails.items():
@@ -87,10 +89,10 @@ def class_folders(
     return found
 
 
-def _trail(path: str, other_levels: Collection[int]) -> tuple[Folder, ...]:
+def _trail(folders: tuple[str, ...], other_levels: Collection[int]) -> tuple[Folder, ...]:
     """The folders that could name the class."""
     trail: list[Folder] = []
-    for level, name in enumerate(_folders(path), start=1):
+    for level, name in enumerate(folders, start=1):
         repeats = bool(trail) and trail[-1].name == name
         if level not in other_levels and name.casefold() not in _PASSED_OVER and not repeats:
             trail.append(Folder(level, name))

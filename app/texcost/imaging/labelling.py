@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import filterfalse
 
 from texcost.errors import InvalidInput
 from texcost.imaging.annotations import OUTLINE, Annotation, unmarked_images
@@ -127,7 +128,7 @@ class Labelling:
             folders = class_folders(self.paths, levels, self.classes)
         except InvalidInput as error:
             return error
-        names = {folder.name for folder in folders.values() if not is_missing(folder.name)}
+        names = set(filterfalse(is_missing, {folder.name for folder in folders.values()}))
         if not names or not self.classes.isdisjoint(map(label_key, names)):
             return folders
         are_sources = all(map(is_source, names))
@@ -145,9 +146,9 @@ class Labelling:
     def _rivals(self) -> dict[str, str]:
         """By path, the key of the class that it would take from its folder."""
         folders = {} if isinstance(self._folders, InvalidInput) else self._folders
-        return {
-            path: label_key(folder.name) for path, folder in folders.items() if not is_missing(folder.name)
-        }
+        names = {folder.name for folder in folders.values()}
+        keys = {name: label_key(name) for name in names if not is_missing(name)}
+        return {path: keys[folder.name] for path, folder in folders.items() if folder.name in keys}
 
     def _group_levels(self) -> dict[str, int]:
         """A folder that is known to name the group does not name the class, unless it alone can."""

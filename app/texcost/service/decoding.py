@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from texcost.errors import InvalidInput
-from texcost.imaging.formats.catalogue import format_of, jpeg_step, naming_damage
+from texcost.imaging.formats.catalogue import format_of, naming_damage
 from texcost.imaging.formats.decoding import Decoding
 from texcost.imaging.formats.request import Request
 from texcost.imaging.intake import profile
@@ -57,13 +57,14 @@ def decoded_ahead(
 
 
 def _decode(file: LabelledFile, frame: int | None, secret: bytes, settings: Settings) -> Decoded | Skipped:
+    request = Decoding(settings, frame)
     try:
         data, sent, patient = _to_store(file.entry, secret, Request(settings))
         mask = sent_mask = None
         if file.mask:
             with about_the_mask():
                 mask, sent_mask, _ = _to_store(file.mask, secret, Request(settings, is_mask=True))
-        image = read_whole(data, mask, request := Decoding(settings, frame))
+        image = read_whole(data, mask, request)
         hold_description(image, settings)
     except InvalidInput as error:
         return Skipped(file.entry.path, str(error))
@@ -77,7 +78,7 @@ def _decode(file: LabelledFile, frame: int | None, secret: bytes, settings: Sett
         mask_blob,
         frame,
         file.entry.path,
-        profile(image, jpeg_step(data) or request.found.lossy).model_dump_json(),
+        profile(image, request.found.jpeg_step or request.found.lossy).model_dump_json(),
     )
     group = file.group or (patient and patient_group(patient))
     stored = StoredImage(*facts, file.label, group, (), file.splits, 0, sent, sent_mask)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from texcost.errors import InvalidInput
-from texcost.imaging.formats.catalogue import format_of, jpeg_step
+from texcost.imaging.formats.catalogue import JPEG, format_of
+from texcost.imaging.formats.jpeg import read_header
 from texcost.imaging.image import Image
 from texcost.imaging.intake import ImageProfile, profile
 from texcost.service.core import Service
@@ -32,8 +33,8 @@ def with_readings(service: Service, images: list[StoredImage]) -> list[StoredIma
 
 def _tried(service: Service, stored: StoredImage) -> ImageProfile:
     facts, data = ImageProfile.model_validate_json(stored.profile), service.blobs.get(stored.blob)
-    with suppress(ValueError):
-        facts = facts.model_copy(update={"jpeg_step": jpeg_step(data) or None})
+    if format_of(data) is JPEG:
+        facts = facts.model_copy(update={"jpeg_step": read_header(data).step})
     same = facts.model_copy(update={"readings": (1, 2)})
     if not stored.mask_blob and format_of(data).name in _NEVER_CORRECTED:
         return same

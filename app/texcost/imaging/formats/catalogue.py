@@ -92,11 +92,6 @@ def decode(data: bytes, request: Decoding) -> Image:
         return image if request.as_mask else normalised(image)
 
 
-def jpeg_step(data: bytes) -> float:
-    """How coarsely a sound JPEG file is quantised, or 0 for any other format."""
-    return float(_decoder("jpeg.read_header")(data).step) if format_of(data) is JPEG else 0
-
-
 @contextmanager
 def naming_damage(format: Format) -> Iterator[None]:
     try:

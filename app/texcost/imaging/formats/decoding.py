@@ -44,6 +44,8 @@ class Findings:
     """Whether the codec is one that can lose detail."""
     often_lossless: bool = False
     """Whether that codec is as often used without loss, and its file does not say which."""
+    jpeg_step: float = 0
+    """How coarsely a JPEG file is quantised."""
     palette: NDArray[Any] | None = None
     """(entries, 3), where a mask's pixels are indices into it."""
 

@@ -58,7 +58,7 @@ def decode(data: bytes, request: Decoding) -> Image:
     copies = 2 if header.process in _SEQUENTIAL and header.bands != 4 else DECODER_COPIES
     request.check_size(header.rows, header.columns, header.bands, header.sample_bytes, copies)
     request.choose_frame(1)
-    request.found.lossy = header.may_lose_detail
+    request.found.lossy, request.found.jpeg_step = header.may_lose_detail, header.step
     pixels = decode_samples(data, header)
     if header.bands == 4 and not header.lossless:
         # Photoshop stores inks inverted, and other writers follow it.
@@ -69,8 +69,9 @@ def decode(data: bytes, request: Decoding) -> Image:
 def read_header(data: bytes) -> Header:
     place, frame, named, tags, step = 2, None, False, b"", 0.0
     while found := _MARKER.search(data, place):
-        marker, start = data[found.end() - 1], found.end() + 2
-        place = found.end() + max(2, int.from_bytes(data[found.end() : start]))
+        at = found.end()
+        marker, start = data[at - 1], at + 2
+        place = at + max(2, int.from_bytes(data[at:start]))
         if marker in _FRAMES and frame is None:
             frame = (marker, *struct.unpack_from(">BHHB", data, start))
             named |= data[start + 6 : place : 3] == b"RGB"
