@@ -34,7 +34,8 @@ _LIKELY_LABEL = re.compile(
 _NO_LABEL = re.compile(
     r"(image|img|file)?(width|height|size|bytes|format|url|hash)|age|sex|gender|date|time(stamp)?|year|notes?"
     r"|comments?|remarks?|caption|description|md5|sha\d*|licen[cs]e|source|site|scanner|camera|fold|index"
-    r"|unnamed\d+|x|y"
+    r"|(machine|device|sensor|instrument|operator|annotator|inspector|hospital|clinic|cent(er|re))(id)?"
+    r"|magnification|resolution|exposure|stain|shift|unnamed\d+|x|y"
 )
 _NO_NAMES = re.compile(r"|index|unnamed\d+|age|.*(cost|count|weight).*")
 _UNIT = re.compile(r"\(.*\)|\[.*\]|-")
