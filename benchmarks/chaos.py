@@ -233,10 +233,10 @@ def audit(clients, server):
     database = Database(server.database_url)
 
     def strays():
-        """A killed writer's files wait for an hour, and each export is a file."""
+        """A killed writer's files wait for an hour."""
         with database.read() as connection:
             waiting = set(connection.scalars(select(litter.c.name)))
-        return len({path.name for path in (server.data / "blobs").iterdir()} - waiting) - len(clients.kept)
+        return len({path.name for path in (server.data / "blobs").iterdir()} - waiting)
 
     with suppress(AssertionError):
         eventually(lambda: not strays(), 20)

@@ -70,6 +70,16 @@ def test_a_dataset_and_its_model_leave_no_name_in_the_data_folder(server, http, 
     eventually(lambda: not traces(server, "Lovelace"), 20)
 
 
+def test_a_training_that_outlives_its_dataset_keeps_no_name(server, http, name):
+    upload(http, name, "Meitner")
+    training = http.post(f"/models/{name}/train", json={"dataset": name, "method": "cs-ensemble"})
+    assert http.delete(f"/datasets/{name}").status_code == 204
+    eventually(lambda: http.get(f"/models/{name}").is_success)
+    for path in f"/models/{name}", f"/jobs/{answer(training)['id']}":
+        assert "Meitner" not in http.get(path).text
+    eventually(lambda: not traces(server, "Meitner"), 20)
+
+
 def test_an_image_takes_its_name_from_reports_and_files_and_leaves_the_scores(server, http, name):
     upload(http, name, "Noether")
     trained, exported = train_and_export(http, name)
@@ -142,6 +152,7 @@ def test_names_that_an_earlier_release_stored_go_too(upgraded):
     assert traces(upgraded, "/roll")
     assert http.delete("/datasets/fabric").status_code == 204
     left = {job["subject"]: job for job in answer(http.get("/jobs"))["items"]}
+    assert left.pop("queued")["state"] == "queued"
     assert {job["state"] for job in left.values()} == {"cancelled"}
-    assert "the dataset 'fabric' was deleted" in left["queued"]["error"]
+    assert http.delete("/models/queued").status_code == 204
     assert [name for roll in range(3) for name in traces(upgraded, f"roll{roll}")] == []

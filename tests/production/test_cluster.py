@@ -58,7 +58,16 @@ def test_what_one_server_is_given_the_other_serves(cluster):
     assert job["state"] == "succeeded", job
 
 
-def test_a_job_does_not_outlive_its_dataset(cluster):
+def test_a_training_outlives_its_dataset(cluster):
+    first, second, _ = cluster
+    answer(first.http.post("/datasets/passing/images", files=textures(3, 14, 1024)))
+    job = answer(first.http.post("/models/passing/train", json={"dataset": "passing"}))["id"]
+    assert second.http.delete("/datasets/passing").status_code == 204
+    assert answer(second.http.get(f"/jobs/{job}?wait=300"))["state"] == "succeeded"
+    assert answer(first.http.get("/models/passing"))["report"]["images"] == 14
+
+
+def test_an_export_does_not_outlive_its_dataset(cluster):
     first, second, _ = cluster
     answer(first.http.post("/datasets/brief/images", files=textures(2, 14, 1024)))
     job = answer(first.http.post("/datasets/brief/features"))["id"]

@@ -19,7 +19,8 @@ _ROW_FOR_EACH_IMAGE = {"features.csv", "features.npz", "predictions.csv"}
 
 
 def forget_dataset(connection: Connection, name: str) -> None:
-    """Its jobs go. Models that were trained on it stay, without the file names in their reports."""
+    """Its jobs go. Models stay without the file names in their reports, even those still being trained."""
+    jobs.detach_trainings(connection, name)
     _end_jobs(connection, jobs.on_dataset(connection, name), f"the dataset '{name}'")
     _redact_reports(connection, name, lambda _: True)
     request_scrub(connection)

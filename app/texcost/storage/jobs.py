@@ -8,6 +8,7 @@ from texcost.errors import NotFound
 from texcost.storage.database import Record, batches, count, now, page, upsert
 from texcost.storage.datasets import StoredImage, as_images, select_images
 from texcost.storage.schema import images, job_files, job_images, jobs, workers
+from texcost.storage.scrubbing import request_scrub
 from texcost.storage.store import discard
 
 UNFINISHED = ("queued", "running")
@@ -103,6 +104,10 @@ def finish(
 ) -> bool:
     """End the job and let go of what it held. False if it had ended already."""
     error = error and error.replace("\0", "")  # PostgreSQL's text holds none.
+    if is_detached(connection, job_id):
+        request_scrub(connection)
+        if state == "failed":
+            error = "It failed after its dataset was deleted. The cause may name a file, so it is not kept."
     ending = update(jobs).where(jobs.c.id == job_id, _is_unfinished)
     ending = ending.values(state=state, result=result, error=error, finished_at=now(connection))
     if state == "succeeded":
@@ -124,6 +129,16 @@ def finished_before(connection: Connection, seconds_ago: float) -> Sequence[str]
 
 def on_dataset(connection: Connection, name: str) -> Sequence[str]:
     return connection.scalars(select(jobs.c.id).where(jobs.c.dataset == name)).all()
+
+
+def detach_trainings(connection: Connection, dataset: str) -> None:
+    """Unfinished ones go on with their snapshots, and belong to no dataset."""
+    trainings = update(jobs).filter_by(kind="train", dataset=dataset).where(_is_unfinished)
+    connection.execute(trainings.values(dataset=None))
+
+
+def is_detached(connection: Connection, job_id: str) -> bool:
+    return connection.scalar(select(jobs.c.id).filter_by(id=job_id, kind="train", dataset=None)) is not None
 
 
 def of_model(connection: Connection, name: str) -> Sequence[str]:

@@ -105,10 +105,9 @@ def fit(job: Running) -> None:
     file = pack(manifest.without_file_names(), arrays)
     # Loading runs every check that prediction will, so a version that is published can be served.
     Model.load(file, max_bytes=job.service.settings.max_model_bytes)
-    blob, report = key_of(file), manifest.report
-    figures = {name: getattr(report.held_out, name, None) for name in ("cost", "cost_interval", "accuracy")}
-    figures |= {name: getattr(report, name) for name in ("grouping", "grouped_share", "test", "notes")}
-    with job.write({blob: file}) as connection:
+    with job.write({(blob := key_of(file)): file}) as connection:
+        if jobs.is_detached(connection, job.id):
+            manifest = manifest.without_file_names()
         published = models.publish(
             connection,
             details.name,
@@ -120,6 +119,11 @@ def fit(job: Running) -> None:
             job_id=job.id,
             trained_groups=groups,
         )
+        report = manifest.report
+        figures = {
+            name: getattr(report.held_out, name, None) for name in ("cost", "cost_interval", "accuracy")
+        }
+        figures |= {name: getattr(report, name) for name in ("grouping", "grouped_share", "test", "notes")}
         result = Trained(**dict(published), **figures, costs=manifest.costs_name, split=run.split)
         job.succeed(connection, result.model_dump(mode="json"))
 
