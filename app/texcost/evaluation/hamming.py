@@ -15,7 +15,7 @@ BITS = 576
 _WORDS = BITS // 64
 _FLIPS = np.unpackbits(np.frombuffer(hashlib.shake_128().digest(BITS // 8), np.uint8)).astype(bool)
 """From a hash, since NumPy may change its random streams and stored bits must stay comparable."""
-_BLOCK = 512
+_BLOCK = 128
 _ROW, _FAR = 0xFFFF_FFFF, (BITS + 1) << 32
 _MOST_COMPARED = 12_000
 """With about how many others each row is compared. Up to this many rows, that is all of them."""

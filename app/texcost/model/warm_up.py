@@ -3,6 +3,9 @@
 import numpy as np
 
 from texcost.descriptors import extraction
+from texcost.descriptors.thumbnail import SIDE
+from texcost.evaluation.copies import copies_among, sketches
+from texcost.evaluation.grouping import infer_groups
 from texcost.evaluation.protocols import Protocol, make_splits
 from texcost.learning import catalogue
 from texcost.learning.familiarity import learn_familiarity
@@ -20,3 +23,6 @@ def for_prediction() -> None:
 
 def for_training() -> None:
     catalogue.warm_up_training()
+    thumbnails = np.eye(4, SIDE * SIDE, dtype=np.float32)
+    infer_groups(thumbnails, np.arange(4) % 2)
+    copies_among(thumbnails, sketches(thumbnails))
