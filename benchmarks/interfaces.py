@@ -129,6 +129,8 @@ def measure(server, case, folder):
         )
 
     cv2.imwrite(str(sheet := folder / "sheet.tif"), np.vstack([decoded(path) for path in images]))
+    if sheet_mask := masks and folder / "sheet-mask.tif":
+        cv2.imwrite(str(sheet_mask), np.vstack([decoded(path) for path in masks]))
     features = {
         "predict": (
             partial(post, f"/models/{name}/predict", file=images, mask=masks),
@@ -141,9 +143,11 @@ def measure(server, case, folder):
             partial(command, "features", "--offline", *images, *options),
         ),
         "map": (
-            partial(post, f"/models/{name}/map?wait=600", file=[sheet]),
-            lambda: model.map(sheet).write(folder / "map"),
-            partial(command, "map", file, sheet, "-o", folder / "map-too"),
+            partial(post, f"/models/{name}/map?wait=600", file=[sheet], mask=masks and [sheet_mask]),
+            lambda: model.map(sheet, mask=sheet_mask).write(folder / "map"),
+            partial(
+                command, "map", file, sheet, "-o", folder / "map-too", *[f"--mask={sheet_mask}"] * case.masked
+            ),
         ),
     }
     for feature, ways in features.items():
