@@ -12,6 +12,7 @@ from sqlalchemy import create_engine, select, update
 
 import texcost
 from benchmarks.server import answer, run_job
+from tests.imaging.image_files import geotiff
 from texcost.cli.swatches import swatch_png
 from texcost.errors import InvalidInput
 from texcost.storage.schema import images
@@ -229,6 +230,17 @@ def test_test_images_that_the_model_cannot_take_are_named_and_do_not_stop_traini
     result = train(http, name, **QUICK)
     assert result["test"]["images"] == 1
     assert ["deep.png" in result["notes"][-1], "new.png" in result["notes"][-1]] == [True, True]
+
+
+def test_a_test_image_with_its_bands_in_another_order_is_named_and_not_scored(http, name):
+    def scene(seed, bands=("coastal", "yellow", "nir", "swir")):
+        return geotiff(noise(seed, (32, 32, 4)), description=bands)
+
+    files = {f"train/{f}": content for f, content in two_classes(lambda _, seed: scene(seed), 4).items()}
+    swapped = scene(1001, ("nir", "yellow", "coastal", "swir"))
+    upload(http, name, files | {"test/a/swapped.tif": swapped, "test/a/fine.tif": scene(1002)})
+    result = train(http, name, **QUICK)
+    assert (result["test"]["images"], "swapped.tif" in result["notes"][-1]) == (1, True)
 
 
 def test_the_share_of_images_with_a_group_is_reported(http, name):

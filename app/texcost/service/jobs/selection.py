@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from texcost.costs.spec import CostSpec
 from texcost.errors import InvalidInput, LimitExceeded
-from texcost.imaging.intake import ImageProfile
+from texcost.imaging.intake import ImageProfile, Intake
 from texcost.model.manifest import Manifest
 from texcost.model.recipe import Recipe
 from texcost.model.training import Examples
@@ -91,6 +91,16 @@ class Selection:
             [image for image in self.images if image.id not in gone],
             [*self.notes, f"Left out {len(images)} image(s) {fault}: {names}."],
         )
+
+    def read_alike(self, intake: Intake) -> "Selection":
+        """Without the images that `intake` would read otherwise than their cached features assume."""
+        odd = []
+        for image, profile in zip(self.images, self.profiles.values(), strict=True):
+            try:
+                intake.check_stored({image.file: profile})
+            except InvalidInput:
+                odd.append(image)
+        return self.without(odd, "whose bands or reading differ from the training images'")
 
     def without_shared_patient(self) -> "Selection":
         """Anonymisers write one PatientID into every file, and that would leave nothing to hold out."""

@@ -100,7 +100,7 @@ def fit(job: Running) -> None:
     manifest, arrays = train(run.plan, features, thumbnails, job.progress(0.5, 1))
     del features
     groups = sorted({each for group in set(examples.groups) if group for each in group_fingerprints(group)})
-    if run.split and run.test.images:
+    if run.split and (run.test.images or run.test.notes):
         manifest = _with_test_scores(job, Model(manifest, arrays), run.split, run.test, groups)
     file = pack(manifest.without_file_names(), arrays)
     # Loading runs every check that prediction will, so a version that is published can be served.
@@ -229,7 +229,7 @@ def _plan(service: Service, details: _Details, images: Sequence[StoredImage]) ->
         selection.largest_coverage,
     )
     test = sorted((i for i in tested if i.label is not None and not i.rivals), key=lambda image: image.digest)
-    return _Run(plan, selection, split, Selection(test))
+    return _Run(plan, selection, split, Selection(test).read_alike(intake))
 
 
 def _split_notes(images: Sequence[StoredImage], split: str | None, is_named: bool) -> list[str]:
