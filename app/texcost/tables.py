@@ -36,6 +36,10 @@ def heading_words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
 
 
+def heading_key(text: str) -> str:
+    return "".join(heading_words(text))
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
     line: int
@@ -53,10 +57,6 @@ class Table:
     delimiter: str
     """Empty for a sheet of a workbook."""
     comments: list[str] = field(default_factory=list)
-
-
-class UnreadableTable(InvalidInput):
-    """The file may well be a table, but what it says cannot be told for sure."""
 
 
 def _has_columns(table: Table) -> bool:
@@ -88,7 +88,7 @@ def read_table(data: bytes, name: str, fits: Callable[[Table], bool] = _has_colu
     if len(sheets) > 1:
         sheets = {title: table for title, table in sheets.items() if fits(table)}
     if len(sheets) > 1:
-        raise UnreadableTable(
+        raise InvalidInput(
             f"{name} has several sheets that could be meant: {', '.join(map(repr, sheets)):.300}. "
             "Delete or hide all but one, or save that one as CSV UTF-8."
         )
@@ -109,7 +109,7 @@ def _read_sheets(data: bytes, name: str) -> dict[str, Table]:
             "Delete any stray cell far from the table, or save the sheet as CSV UTF-8."
         ) from error
     if isinstance(reply, str):
-        raise UnreadableTable(
+        raise InvalidInput(
             f"{name} is a workbook that cannot be read: {reply:.200}. Save the sheet as CSV UTF-8."
         )
     tables = {title: _table(sheet, "") for title, sheet in reply.items()}
@@ -129,12 +129,12 @@ def read_text(data: bytes, name: str) -> str:
     text, encoding = read.unicode_markup or "", read.original_encoding or "utf-8"
     is_western = encoding == "windows-1252" and not (data.startswith(BOM_UTF8) or is_garbled(text))
     if "\0" in text or not (is_western or encoding.startswith("utf-")):
-        raise UnreadableTable(
+        raise InvalidInput(
             f"{name} is not text in UTF-8, in UTF-16 with a byte-order mark, or plainly in Windows-1252, so "
             "its letters cannot be told. Save it as CSV UTF-8."
         )
     if (lost := text.find("\ufffd")) >= 0:
-        raise UnreadableTable(
+        raise InvalidInput(
             f"{name}, line {len(text[: lost + 1].splitlines())}: a letter cannot be read, or was lost when "
             "the file was saved. Save the original as CSV UTF-8."
         )

@@ -20,7 +20,7 @@ from texcost.imaging.row_matching import match_rows
 from texcost.imaging.sorting import Sorted, is_output, side_of, sort_entries
 from texcost.imaging.uploads import Entry, SetAside, Skipped, Unpacked
 from texcost.labels import clean_label, is_missing, label_key
-from texcost.tables import heading_words
+from texcost.tables import heading_key
 
 __all__ = ["LabelRow", "LabelledFile", "Layout", "LayoutOptions", "lay_out", "match_rows"]
 
@@ -158,7 +158,7 @@ def _check_options(
     """An option that could have no effect was meant for some other upload."""
     headings = [heading for table in tables.values() for heading in table.headings]
     for column, heading in options.headings.items():
-        if "".join(heading_words(heading)) not in {"".join(heading_words(each)) for each in headings}:
+        if heading_key(heading) not in map(heading_key, headings):
             held = f"The headings are: {', '.join(headings):.300}." if tables else "Send the table too."
             raise InvalidInput(
                 f"{column}_column is {heading!r}, but no label table here has that heading. {held}"

@@ -47,7 +47,8 @@ class _Look:
     shape: tuple[int, ...]
     is_flat: bool
     """Nearly all of it is a few values, in large areas."""
-    has_few_values: bool
+    is_drawn: bool
+    """It is flat, or has few values."""
     is_blank: bool
 
 
@@ -121,7 +122,7 @@ class Outlines:
 
         def is_outline(path: str) -> bool:
             look = self._look(path)
-            return bool(look and (look.is_flat or look.has_few_values) and self._outlined(path, images[path]))
+            return bool(look and look.is_drawn and self._outlined(path, images[path]))
 
         for kind in kinds.values():
             yield from self._smallest(kind, is_outline)
@@ -204,9 +205,7 @@ class Outlines:
 
         def is_outlined(other: str) -> bool:
             look = self._look(other)
-            return bool(
-                own and look and look.shape == own.shape and not look.is_flat and not look.has_few_values
-            )
+            return bool(own and look and look.shape == own.shape and not look.is_drawn)
 
         return list(islice(filter(is_outlined, others[: 2 * _PROBES]), 2))
 
@@ -220,9 +219,7 @@ class Outlines:
     def _are_drawn(self, paths: Sequence[str]) -> bool:
         """Whether they are flat or have few values, judging by files of evenly spread sizes."""
         looks = (self._look(path) for path in paths[:: max(1, len(paths) // _MOST_SAMPLES)])
-        return bool(self._look(paths[0])) and all(
-            look.is_flat or look.has_few_values for look in looks if look
-        )
+        return bool(self._look(paths[0])) and all(look.is_drawn for look in looks if look)
 
     @staticmethod
     def _smallest(paths: Sequence[str], is_outline: Callable[[str], bool]) -> Iterator[str]:
@@ -237,7 +234,7 @@ class Outlines:
 
 def looks_drawn(entry: Entry, limits: ImagingLimits) -> bool:
     look = _look_at(entry, limits)
-    return bool(look and (look.is_flat or look.has_few_values))
+    return bool(look and look.is_drawn)
 
 
 def _mirrors(folder: str, home: str) -> bool:
@@ -285,10 +282,11 @@ def _look_at(entry: Entry, limits: ImagingLimits) -> _Look | None:
     is_flat = edges <= _MOST_EDGES and (
         len(counts) <= _FEW_VALUES or 2 * edges < 1 - counts.max() / counts.sum()
     )
+    is_flat = bool(is_flat or _has_two_soft_levels(lines))
     return _Look(
         pixels.shape[:2],
-        bool(is_flat or _has_two_soft_levels(lines)),
-        len(counts) <= _FEW_VALUES,
+        is_flat,
+        is_flat or len(counts) <= _FEW_VALUES,
         image.mask is None and not pixels.any(),  # A region may be black on a transparent layer.
     )
 

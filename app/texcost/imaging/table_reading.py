@@ -10,7 +10,7 @@ from texcost.imaging.label_table import DEFAULT_SPLIT, IMAGE_SUFFIX, SIDES, Labe
 from texcost.imaging.row_matching import ImageNames
 from texcost.imaging.uploads import clean_path
 from texcost.labels import clean_label, is_missing, label_key
-from texcost.tables import ERROR_CELL, HEADER_SEARCH_ROWS, Row, Table, heading_words
+from texcost.tables import ERROR_CELL, HEADER_SEARCH_ROWS, Row, Table, heading_key
 
 _ID = "(id|no|nr|num|number|code|name|key|uid|ref|identifier)"
 _HEADINGS = {
@@ -81,7 +81,7 @@ def labels_in_table(
     if any(labels):
         return result
     candidates = {text: label_cells(cells) for text, cells in unused.items() if _may_be_classes(text, cells)}
-    likely = [text for text in candidates if _LIKELY_LABEL.fullmatch(_key(text))]
+    likely = [text for text in candidates if _LIKELY_LABEL.fullmatch(heading_key(text))]
     if not header.line and len(header.cells) == 2:
         likely = list(candidates)
     if header.line and (one_hot := _one_hot(unused)):
@@ -196,7 +196,7 @@ def _with_file_column(
     """A heading such as `id` gives way to a column that names more of the images."""
     keys, known = _keys(header), columns.get("file")
     if known is not None and (
-        keys[known] == _key(chosen.get("file", ""))
+        keys[known] == heading_key(chosen.get("file", ""))
         or (keys[known] not in _VAGUE_FILE_HEADINGS and any(row.cell(known) in images for row in body))
     ):
         return columns
@@ -219,7 +219,9 @@ def _with_file_column(
 
 def _known_columns(header: Row, chosen: Mapping[str, str]) -> Columns:
     keys = _keys(header)
-    columns = {column: keys.index(_key(text)) for column, text in chosen.items() if _key(text) in keys}
+    columns = {
+        column: keys.index(heading_key(text)) for column, text in chosen.items() if heading_key(text) in keys
+    }
     for _, at, column in sorted(
         (found[0], at, found[1]) for at, key in enumerate(keys) if (found := _heads(key))
     ):
@@ -245,16 +247,12 @@ def _split_columns(header: Row) -> dict[str, int]:
 
 
 def _keys(header: Row) -> list[str]:
-    return list(map(_key, header.cells))
-
-
-def _key(heading: str) -> str:
-    return "".join(heading_words(heading))
+    return list(map(heading_key, header.cells))
 
 
 def _may_be_classes(heading: str, cells: list[str]) -> bool:
     values = set(label_cells(cells)) - {""}
-    if not values or _NO_LABEL.fullmatch(_key(heading)) or any(map(IMAGE_SUFFIX.search, values)):
+    if not values or _NO_LABEL.fullmatch(heading_key(heading)) or any(map(IMAGE_SUFFIX.search, values)):
         return False
     is_measure = len(values) > _MOST_GRADES and all(
         re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", text) for text in values
@@ -273,7 +271,11 @@ def _one_hot(columns: dict[str, list[str]]) -> dict[str, list[str]]:
         [heading for heading, flag in zip(flags, row, strict=True) if flag]
         for row in zip(*flags.values(), strict=True)
     ]
-    if len(flags) < 2 or any(len(headings) != 1 for headings in marked) or {*map(_key, flags)} <= {*SIDES}:
+    if (
+        len(flags) < 2
+        or any(len(headings) != 1 for headings in marked)
+        or {*map(heading_key, flags)} <= {*SIDES}
+    ):
         return {}
     return {", ".join(flags): label_cells([headings[0] for headings in marked])}
 

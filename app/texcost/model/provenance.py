@@ -17,6 +17,7 @@ def fingerprints(texts: Iterable[str]) -> Ints:
     return np.frombuffer(hashes, "<i8").astype(np.int64)
 
 
-def group_fingerprints(group: str) -> set[int]:
-    """Of the name in any spelling, and of the name as it is, which is what a file of format 1 holds."""
-    return set(fingerprints([f"group {label_key(group)}", f"group {group}"]).tolist())
+def group_fingerprints(groups: Iterable[str | None]) -> set[int]:
+    """Of each name in any spelling, and of the name as it is, which is what a file of format 1 holds."""
+    names = (name for group in set(groups) if group for name in (label_key(group), group))
+    return set(fingerprints(f"group {name}" for name in names).tolist())

@@ -33,10 +33,11 @@ def with_readings(service: Service, images: list[StoredImage]) -> list[StoredIma
 
 def _tried(service: Service, stored: StoredImage) -> ImageProfile:
     facts, data = ImageProfile.model_validate_json(stored.profile), service.blobs.get(stored.blob)
-    if format_of(data) is JPEG:
+    kind = format_of(data)
+    if kind is JPEG:
         facts = facts.model_copy(update={"jpeg_step": read_header(data).step})
     same = facts.model_copy(update={"readings": (1, 2)})
-    if not stored.mask_blob and format_of(data).name in _NEVER_CORRECTED:
+    if not stored.mask_blob and kind.name in _NEVER_CORRECTED:
         return same
 
     def if_same(_: StoredImage, image: Image) -> ImageProfile | None:

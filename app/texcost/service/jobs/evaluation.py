@@ -93,7 +93,7 @@ def _trained_groups(service: Service, stored: models.Loaded, images: Sequence[St
             'If none of these images comes from one of those, add "new_groups": true. Otherwise upload its '
             "training images to this dataset, with their groups."
         )
-    return [each for group in {i.group for i in seen} if group for each in group_fingerprints(group)]
+    return list(group_fingerprints(image.group for image in seen))
 
 
 def prepare(job: Running) -> Next:

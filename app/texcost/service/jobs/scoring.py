@@ -29,7 +29,7 @@ class Unseen:
         examples, known = selection.examples, set(trained_groups)
         trained_on = np.concatenate([model.trained_on for model in models])
         seen = np.isin(fingerprints(examples.digests), trained_on)
-        met = {group for group in set(examples.groups) if group and known & group_fingerprints(group)}
+        met = {group for group in set(examples.groups) if known & group_fingerprints([group])}
         related = np.array([group in met for group in examples.groups], bool) & ~seen
         left_out = LeftOut(trained_on=seen.sum(), same_group=related.sum())
         return cls(selection.where(~seen & ~related), left_out)

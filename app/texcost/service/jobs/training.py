@@ -99,7 +99,7 @@ def fit(job: Running) -> None:
     thumbnails = thumbnail_matrix(job, run.training, recipe.intake)
     manifest, arrays = train(run.plan, features, thumbnails, job.progress(0.5, 1))
     del features
-    groups = sorted({each for group in set(examples.groups) if group for each in group_fingerprints(group)})
+    groups = sorted(group_fingerprints(examples.groups))
     if run.split and (run.test.images or run.test.notes):
         manifest = _with_test_scores(job, Model(manifest, arrays), run.split, run.test, groups)
     file = pack(manifest.without_file_names(), arrays)
